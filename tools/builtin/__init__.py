@@ -1,0 +1,1 @@
+"""The built-in tools. Every module here is loaded at start, so each imports lazily."""

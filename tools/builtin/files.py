@@ -1,0 +1,49 @@
+"""Listing, reading, writing and deleting files in the workspace."""
+
+from pydantic import PositiveInt
+
+from tools import Context, ToolError, WorkspacePath, tool
+from tools.pages import page_of
+from tools.previews import preview_change, preview_removal
+
+MAX_LISTED = 200
+
+
+@tool(read_only=True)
+def list_files(context: Context, path: WorkspacePath = ".") -> str:
+    """List a workspace folder's files with their sizes.
+
+    Args:
+        path: A folder. Leave out for the top.
+    """
+    folder = context.workspace.resolve(path)
+    if path != "." and not folder.is_dir():
+        raise ToolError(f"There is no folder {path!r}.")
+    entries = sorted(folder.iterdir()) if folder.exists() else []
+    lines = [
+        f"{entry.name}/" if entry.is_dir() else f"{entry.name} ({entry.lstat().st_size} bytes)"
+        for entry in entries[:MAX_LISTED]
+    ]
+    if len(entries) > MAX_LISTED:
+        lines.append(f"[and {len(entries) - MAX_LISTED} more]")
+    return "\n".join(lines) or "The folder is empty."
+
+
+@tool(read_only=True, untrusted=True)
+def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> str:
+    """Read a text file in the workspace. A long one comes in pages."""
+    return page_of(context.workspace.read_text(path), page)
+
+
+@tool(preview=preview_change)
+def write_file(context: Context, path: WorkspacePath, content: str) -> str:
+    """Create a text file in the workspace, or replace all of one."""
+    context.workspace.write(path, content.encode())
+    return f"Wrote {path} ({len(content.encode())} bytes)."
+
+
+@tool(preview=preview_removal)
+def delete_file(context: Context, path: WorkspacePath) -> str:
+    """Delete one file from the workspace."""
+    context.workspace.delete(path)
+    return f"Deleted {path}."

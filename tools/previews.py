@@ -1,0 +1,44 @@
+"""What a card shows of a change to a workspace file."""
+
+import difflib
+import hashlib
+from pathlib import Path
+
+from tools.base import Context, Preview
+from tools.errors import ToolError
+
+MAX_DIFF_LINES = 5000  # difflib takes quadratic time
+
+
+def fingerprint(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def name_and_size(path: str, file: Path) -> str:
+    return f"{path} · {file.stat().st_size:,} B"
+
+
+def preview_removal(context: Context, path: str) -> Preview:
+    file = context.workspace.file(path)
+    return Preview(body=name_and_size(path, file), fingerprint=fingerprint(file))
+
+
+def preview_change(context: Context, path: str, content: str) -> Preview:
+    file = context.workspace.resolve(path)
+    if not file.exists():
+        return Preview(fingerprint="absent")  # the card shows the content as an argument
+    file = context.workspace.file(path)
+    try:
+        body = diff(context.workspace.read_text(path), content)
+    except ToolError:  # not text, or too large to compare
+        body = f"-{name_and_size(path, file)}\n{diff('', content)}"
+    return Preview(body=body, fingerprint=fingerprint(file))
+
+
+def diff(old: str, new: str) -> str:
+    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    if len(before) > MAX_DIFF_LINES:
+        raise ToolError("too long to compare")
+    lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
+    return "\n".join("…" if line.startswith("@@") else line for line in lines[1:])

@@ -1,0 +1,92 @@
+"""The one folder that a chat's file tools can reach."""
+
+import os
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints, ValidationInfo
+
+from tools.errors import ToolError
+
+MAX_TEXT_BYTES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
+
+    def resolve(self, path: str) -> Path:
+        """The real place that a path names, with `..` and symlinks followed."""
+        root = self.root.resolve()
+        try:
+            real = Path(os.path.realpath(root / path))
+            allowed = real.is_relative_to(root) and not self._is_protected(real)
+        except (OSError, ValueError):
+            raise ToolError(f"{path!r} is not a usable path.") from None
+        if not allowed:
+            raise ToolError(f"{path!r} is outside the workspace. Use a relative path inside it.")
+        return real
+
+    def relative(self, path: str) -> str:
+        return self.resolve(path).relative_to(self.root.resolve()).as_posix()
+
+    def file(self, path: str) -> Path:
+        """An existing, regular file."""
+        real = self.resolve(path)
+        if not real.is_file():
+            raise ToolError(f"There is no file {path!r}. list_files shows what there is.")
+        return real
+
+    def read_text(self, path: str) -> str:
+        real = self.file(path)
+        if real.stat().st_size > MAX_TEXT_BYTES:
+            raise ToolError(f"{path!r} is over the limit of {MAX_TEXT_BYTES:,} bytes for text.")
+        try:
+            return real.read_bytes().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise ToolError(f"{path!r} is not UTF-8 text.") from None
+
+    def write(self, path: str, content: bytes) -> None:
+        real = self.resolve(path)
+        if real.is_dir():
+            raise ToolError(f"{path!r} is a folder. Name a file.")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(real, content)
+
+    def delete(self, path: str) -> None:
+        self.file(path).unlink()
+
+    def _is_protected(self, real: Path) -> bool:
+        return any(
+            real.is_relative_to(other.resolve())
+            or (real.exists() and other.exists() and real.samefile(other))
+            for other in self.protected
+        )
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write whole or not at all, keeping the file's permissions."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _normalise(path: str, info: ValidationInfo) -> str:
+    assert isinstance(info.context, Workspace)
+    return info.context.relative(path)
+
+
+# Validation resolves the path, so the policy and the card see the file that will be touched.
+WorkspacePath = Annotated[str, StringConstraints(max_length=1000), AfterValidator(_normalise)]

@@ -1,0 +1,54 @@
+"""Work that runs one at a time for each chat, and side by side across chats."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from bot.store import Chat, StoreError
+
+log = logging.getLogger(__name__)
+PAUSE_AFTER_ERROR = 1
+
+
+class Lanes:
+    def __init__(self, work: Callable[[Chat], Awaitable[None]]) -> None:
+        self._work = work
+        self._tasks: dict[Chat, asyncio.Task[None]] = {}
+        self._woken: set[Chat] = set()
+        self._closed = False
+
+    def wake(self, chat: Chat) -> None:
+        """The work will run at least once more, from its start."""
+        self._woken.add(chat)
+        if chat not in self._tasks and not self._closed:
+            self._tasks[chat] = asyncio.create_task(self._drive(chat))
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    async def settle(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks.values())
+
+    async def close(self, grace: float = 0) -> None:
+        self._closed = True
+        if tasks := list(self._tasks.values()):
+            await asyncio.wait(tasks, timeout=grace)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _drive(self, chat: Chat) -> None:
+        try:
+            while chat in self._woken:
+                self._woken.discard(chat)
+                try:
+                    await self._work(chat)
+                except Exception as error:
+                    trace = not isinstance(error, StoreError)
+                    log.error("Chat %s is held up: %s", chat, error, exc_info=trace)
+                    self._woken.add(chat)
+                    await asyncio.sleep(PAUSE_AFTER_ERROR)
+        finally:
+            del self._tasks[chat]

@@ -1,0 +1,168 @@
+"""Settings, from the environment and the home's `.env`, and where things live in the home."""
+
+import io
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from dotenv.parser import parse_stream
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+
+from tools.builtin.clock import find_zone
+from tools.errors import SetupError, did_you_mean
+from tools.settings import ToolSettings
+from tools.workspace import Workspace
+
+PROVIDERS = ("ollama", "openai")
+MAX_FILE_BYTES = 256_000
+ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md")
+
+
+def read_typed_file(path: Path) -> str:
+    """The text of a file that a person wrote."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except UnicodeError:
+        raise SetupError(f"{path.name}:1: not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}.") from None
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise SetupError(f"{path.name}:1: over the limit of {MAX_FILE_BYTES:,} bytes. Shorten it.")
+    return text
+
+
+def model_name(value: str) -> str:
+    provider, _, name = value.strip().partition(":")
+    if provider.lower() not in PROVIDERS or not name.strip():
+        raise ValueError(f"write one of {', '.join(f'{known}:NAME' for known in PROVIDERS)}")
+    return f"{provider.lower()}:{name.strip()}"
+
+
+def zone_name(value: str) -> str:
+    if not (zone := find_zone(value)):
+        raise ValueError("write a time zone such as Europe/Berlin")
+    return zone.key
+
+
+def web_address(value: str) -> str:
+    if not value.lower().startswith(("http://", "https://")):
+        raise ValueError("write an address that begins with http:// or https://")
+    return value.rstrip("/")
+
+
+def unprefixed(name: str, default: Any = None) -> Any:
+    return Field(default, validation_alias=name)
+
+
+ModelName = Annotated[str, AfterValidator(model_name)]
+Address = Annotated[str, AfterValidator(web_address)]
+AnyCase = BeforeValidator(lambda value: value.strip().lower())
+
+
+class Settings(ToolSettings):
+    home: Path = Path()
+    telegram_bot_token: SecretStr | None = unprefixed("TELEGRAM_BOT_TOKEN")
+    telegram_api_url: Address = unprefixed("TELEGRAM_API_URL", "https://api.telegram.org")
+    send_limits: bool = True
+
+    model: ModelName = "ollama:qwen3.5:9b"
+    ollama_host: str | None = unprefixed("OLLAMA_HOST")
+    openai_api_key: SecretStr | None = unprefixed("OPENAI_API_KEY")
+    openai_base_url: Address | None = unprefixed("OPENAI_BASE_URL")
+    openai_api: Annotated[Literal["responses", "chat"], AnyCase] | None = None
+    context_tokens: Annotated[int, Field(ge=1024)] | None = None
+    model_concurrency: PositiveInt | None = None
+    model_timeout: PositiveFloat = 300
+
+    timezone: Annotated[str, AfterValidator(zone_name)] | None = None
+    tool_timeout: PositiveFloat = 60
+    shutdown_grace: PositiveFloat = 25
+
+    @classmethod
+    def variables(cls) -> dict[str, str]:
+        """Each field's name in the environment."""
+        return {
+            name: str(field.validation_alias or f"SIGNOFF_{name.upper()}")
+            for name, field in cls.model_fields.items()
+        }
+
+    @property
+    def policy_file(self) -> Path:
+        return self.home / "policies" / "policy.yaml"
+
+    @property
+    def data(self) -> Path:
+        return self.home / "data"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "signoff.db"
+
+    def workspace(self, folder: str) -> Workspace:
+        protected = (self.policy_file, self.data, *(self.home / name for name in ADMINS_FILES))
+        return Workspace(self.home / folder, protected)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        if self.timezone:
+            return ZoneInfo(self.timezone)
+        import tzlocal
+
+        try:
+            return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+        except (LookupError, ValueError):
+            raise SetupError("The machine's time zone is unclear. Set SIGNOFF_TIMEZONE.") from None
+
+
+def find_home() -> Path:
+    return Path(os.environ.get("SIGNOFF_HOME") or ".").expanduser().resolve()
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """The file's variables. A line that would be skipped or ignored is an error instead."""
+    known = Settings.variables().values()
+    values: dict[str, str] = {}
+    for entry in parse_stream(io.StringIO(read_typed_file(path) if path.exists() else "")):
+        written = entry.original.string
+        line = entry.original.line + written[: -len(written.lstrip())].count("\n")
+        name = entry.key or ""
+        name = name.upper() if name.upper() in known else name
+        if entry.error or (name and entry.value is None) or not name.isascii() or "\0" in name:
+            raise SetupError(f".env:{line}: cannot read this line. Write NAME=value.")
+        if name.upper().startswith("SIGNOFF_") and name not in known:
+            raise SetupError(f".env:{line}: unknown setting {name}.{did_you_mean(name, known)}")
+        if entry.value and values.setdefault(name, entry.value) != entry.value:
+            raise SetupError(f".env:{line}: {name} is set twice. Keep one.")
+    return values
+
+
+def load_settings() -> Settings:
+    """The environment wins over `.env`. Neither's values are quoted in an error."""
+    home = find_home()
+    in_file = read_env_file(home / ".env")
+    given: dict[str, Any] = {
+        variable if Settings.model_fields[name].validation_alias else name: in_file[variable]
+        for name, variable in Settings.variables().items()
+        if variable in in_file and not os.environ.get(variable)
+    }
+    given["home"] = home
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        names = Settings.variables()
+        faults = [
+            f"{names.get(str(e['loc'][0]), e['loc'][0])}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        ]
+        raise SetupError("\n".join(faults)) from None

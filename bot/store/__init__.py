@@ -1,0 +1,27 @@
+"""Everything that must survive a crash, and all the SQL."""
+
+from bot.store.calls import Call, Verdict
+from bot.store.cards import Card
+from bot.store.conversations import Conversation
+from bot.store.history import Entry
+from bot.store.inbox import Incoming
+from bot.store.outbox import Button, Outgoing
+from bot.store.people import Person
+from bot.store.sql import Chat, StoreError
+from bot.store.store import Store, Transaction
+
+__all__ = [
+    "Button",
+    "Call",
+    "Card",
+    "Chat",
+    "Conversation",
+    "Entry",
+    "Incoming",
+    "Outgoing",
+    "Person",
+    "Store",
+    "StoreError",
+    "Transaction",
+    "Verdict",
+]

@@ -1,0 +1,37 @@
+"""Where each chat stands: its turn, and what its context holds."""
+
+from typing import Annotated
+
+from pydantic import BaseModel
+
+from bot.store.sql import Chat, ChatColumn, FromJson, Table
+
+
+class Conversation(BaseModel):
+    chat: ChatColumn
+    title: str = ""  # a group's name
+    turn: str = ""  # empty between turns
+    requester: int = 0
+    steps: int = 0
+    starts_after: int = 0  # messages up to this id are summarised, or from before /new
+    shortened_until: int = 0  # tool results up to this id reach the model shortened
+    summary: str = ""
+    exposure: str = ""  # where untrusted text in the context last came from
+    exposures: int = 0  # goes up whenever more arrives
+    speakers: Annotated[list[int], FromJson] = []
+    model: str = ""
+    loaded_tools: Annotated[list[str], FromJson] = []
+
+
+class Conversations(Table[Conversation]):
+    name, row, key = "conversations", Conversation, "chat"
+
+    async def find(self, chat: Chat) -> Conversation:
+        return await self.get(chat) or await self._insert(Conversation(chat=chat))
+
+    async def in_a_turn(self) -> set[Chat]:
+        """Chats with a turn that is not merely waiting for a card."""
+        return await self._chats(
+            "turn <> '' AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.turn = conversations.turn "
+            "AND report = 'reply' AND state = 'pending')"
+        )

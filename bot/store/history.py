@@ -1,0 +1,31 @@
+"""Every message of every chat, whole."""
+
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from bot.store.sql import Chat, ChatColumn, FromJson, Table
+
+
+class Entry(BaseModel):
+    id: int = 0
+    chat: ChatColumn
+    role: Literal["user", "assistant", "tool", "event"]  # an event is a call's late result
+    sender: int | None = None
+    text: str
+    details: Annotated[dict[str, Any], FromJson] = {}  # calls, the provider's payload, images
+    untrusted: str = ""  # the context's exposure when this was written
+    created_at: float = Field(default_factory=time.time)
+
+
+class History(Table[Entry]):
+    name, row, serial = "messages", Entry, "id"
+
+    async def add(self, entry: Entry) -> Entry:
+        return await self._insert(entry)
+
+    async def newest(self, chat: Chat, after: int, limit: int) -> list[Entry]:
+        """Oldest first."""
+        where = "chat = ? AND id > ? ORDER BY id DESC LIMIT ?"
+        return (await self._select(where, chat, after, limit))[::-1]

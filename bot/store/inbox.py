@@ -1,0 +1,57 @@
+"""What has been confirmed to Telegram and waits for its turn."""
+
+import time
+from typing import Annotated, Any
+
+from pydantic import BaseModel
+
+from bot.store.sql import Chat, ChatColumn, FromJson, Table
+
+UPDATES_KEPT_SECONDS = 48 * 3600  # Telegram delivers an update for at most half as long
+
+
+class Incoming(BaseModel):
+    id: int = 0
+    chat: ChatColumn
+    sender: int
+    text: str
+    links: Annotated[list[str], FromJson] = []  # addresses that the sender typed
+    attachments: Annotated[list[dict[str, Any]], FromJson] = []  # still to be fetched
+    images: Annotated[list[str], FromJson] = []  # paths in the workspace
+    untrusted: str = ""
+    ready_at: float = 0  # in the future while more pieces may come
+
+
+class Inbox(Table[Incoming]):
+    name, row, serial = "inbox", Incoming, "id"
+
+    async def first_sight(self, update: int) -> bool:
+        sql = "INSERT INTO updates VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id"
+        return bool(await self.session.run(sql, update, time.time()))
+
+    async def forget_old_updates(self, now: float) -> None:
+        sql = "DELETE FROM updates WHERE received_at < ?"
+        await self.session.run(sql, now - UPDATES_KEPT_SECONDS)
+
+    async def add(self, item: Incoming) -> None:
+        await self._insert(item)
+        self.session.signal("deadline" if item.ready_at else "work", item.chat)
+
+    async def queued(self, chat: Chat) -> list[Incoming]:
+        return await self._select("chat = ? ORDER BY id", chat)
+
+    async def head(self, chat: Chat) -> Incoming | None:
+        return await self._first("chat = ? ORDER BY id", chat)
+
+    async def chats(self) -> set[Chat]:
+        return await self._chats("ready_at = 0")
+
+    async def release(self, now: float) -> None:
+        """Stop waiting for more pieces where the time is up."""
+        for item in await self._select("ready_at > 0 AND ready_at <= ?", now):
+            await self.update(item, ready_at=0)
+            self.session.signal("work", item.chat)
+
+    async def next_deadline(self) -> float | None:
+        item = await self._first("ready_at > 0 ORDER BY ready_at")
+        return item.ready_at if item else None

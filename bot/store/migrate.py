@@ -1,0 +1,39 @@
+"""Numbered migrations. A released one is never edited; a change is a new file."""
+
+import re
+from pathlib import Path
+
+from bot.store.sql import Database
+from tools.errors import SetupError
+
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+
+
+async def format_version(database: Database) -> int:
+    rows = await database.run("SELECT MAX(version) AS version FROM migrations")
+    version: int = rows[0]["version"] or 0
+    if version > len(MIGRATIONS):
+        raise SetupError(
+            f"The database has format {version}, from a newer Signoff; this one reads up to "
+            f"{len(MIGRATIONS)}. Upgrade Signoff, or restore a backup."
+        )
+    return version
+
+
+async def migrate(database: Database) -> None:
+    await database.run(database.begin)
+    await database.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
+    await database.run("COMMIT")
+    version = await format_version(database)
+    if version == len(MIGRATIONS):
+        return
+    if version:
+        await database.before_migration(version)
+    await database.run(database.begin)
+    done = await format_version(database)  # another process may have got here first
+    for number, path in enumerate(MIGRATIONS[done:], start=done + 1):
+        script = re.sub(r"--.*", "", path.read_text()).format_map(database.types)
+        for statement in filter(str.strip, script.split(";\n")):
+            await database.run(statement)
+        await database.run("INSERT INTO migrations VALUES (?)", [number])
+    await database.run("COMMIT")

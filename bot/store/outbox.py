@@ -1,0 +1,54 @@
+"""What is still to be sent. A row goes only once it has been delivered."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.text import redact
+
+LOOKAHEAD = 200
+
+
+class Button(NamedTuple):
+    label: str
+    data: str
+
+
+class Outgoing(BaseModel):
+    id: int = 0
+    chat: ChatColumn
+    # `text` is a model's Markdown, our own plain words, a card's id, a file's name or a message id.
+    kind: Literal["reply", "notice", "card", "file", "delete"]
+    text: str
+    buttons: Annotated[list[list[Button]], FromJson] = []
+    content: bytes | None = None
+    parts_sent: int = 0
+
+
+class Outbox(Table[Outgoing]):
+    name, row, serial = "outbox", Outgoing, "id"
+
+    async def add(self, item: Outgoing) -> None:
+        item.text = redact(item.text)
+        await self._insert(item)
+        self.session.signal("send", item.chat)
+
+    async def queued(self, chat: Chat) -> list[Outgoing]:
+        """Without the files' content."""
+        rows = await self.session.run(
+            "SELECT id, chat, kind, text, buttons, parts_sent FROM outbox "
+            "WHERE chat = ? ORDER BY id LIMIT ?",
+            chat,
+            LOOKAHEAD,
+        )
+        return [Outgoing.model_validate(row) for row in rows]
+
+    async def holds(self, chat: Chat, text: str) -> bool:
+        return await self._count("chat = ? AND text = ?", chat, text) > 0
+
+    async def chats(self) -> set[Chat]:
+        return await self._chats("1 = 1")
+
+    async def size(self) -> int:
+        return await self._count("1 = 1")

@@ -1,0 +1,145 @@
+"""What the tables share: the database's interface, and rows as typed objects."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator
+from pydantic_core import to_jsonable_python
+
+from bot.text import well_formed
+
+Topic = Literal["work", "send", "deadline", "stop"]
+
+
+class StoreError(Exception):
+    """The database cannot be used just now, as when the disk is full."""
+
+
+class Database(Protocol):
+    """A connection, and what differs between SQL dialects."""
+
+    begin: str  # opens a transaction that no other writer overlaps
+    types: dict[str, str]
+
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]: ...
+    async def before_migration(self, version: int) -> None: ...
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A Telegram chat and, in a forum, its topic."""
+
+    id: int
+    topic: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*map(int, text.split(":")))
+
+    @property
+    def is_group(self) -> bool:
+        return self.id < 0
+
+    def __str__(self) -> str:
+        return f"{self.id}:{self.topic}" if self.topic else str(self.id)
+
+
+ChatColumn = Annotated[Chat, BeforeValidator(lambda v: Chat.parse(v) if isinstance(v, str) else v)]
+FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+
+
+def column(value: Any) -> Any:
+    if isinstance(value, str | Chat):
+        return well_formed(str(value))
+    if isinstance(value, bool):
+        return int(value)
+    if value is None or isinstance(value, int | float | bytes):
+        return value
+    return well_formed(json.dumps(value, ensure_ascii=False, default=to_jsonable_python))
+
+
+@dataclass
+class Session:
+    """One transaction's access to the database, and whom to tell once it has committed."""
+
+    database: Database
+    signals: set[tuple[Topic, Chat]] = field(default_factory=set)
+
+    async def run(self, sql: str, *values: Any) -> list[dict[str, Any]]:
+        return await self.database.run(sql, [column(value) for value in values])
+
+    async def value(self, sql: str, *values: Any) -> Any:
+        rows = await self.run(sql, *values)
+        return next(iter(rows[0].values())) if rows else None
+
+    def signal(self, topic: Topic, chat: Chat) -> None:
+        self.signals.add((topic, chat))
+
+
+Row = TypeVar("Row", bound=BaseModel)
+
+
+class Table(Generic[Row]):
+    """Names in the SQL come from the code alone. Values always travel as parameters."""
+
+    name: ClassVar[str]
+    key: ClassVar[str] = "id"
+    serial: ClassVar[str | None] = None  # the column that the database numbers
+    row: type[Row]
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def get(self, key: Any) -> Row | None:
+        return await self._first(f"{self.key} = ?", key)
+
+    async def update(self, row: Row, **changes: Any) -> None:
+        await self._update_where(row, changes)
+
+    async def remove(self, row: Row) -> None:
+        await self._delete(f"{self.key} = ?", getattr(row, self.key))
+
+    async def _select(self, where: str, *values: Any) -> list[Row]:
+        rows = await self.session.run(f"SELECT * FROM {self.name} WHERE {where}", *values)
+        return [self.row.model_validate(row) for row in rows]
+
+    async def _first(self, where: str, *values: Any) -> Row | None:
+        return next(iter(await self._select(f"{where} LIMIT 1", *values)), None)
+
+    async def _count(self, where: str, *values: Any) -> int:
+        sql = f"SELECT COUNT(*) FROM {self.name} WHERE {where}"
+        return int(await self.session.value(sql, *values))
+
+    async def _chats(self, where: str, *values: Any) -> set[Chat]:
+        sql = f"SELECT DISTINCT chat FROM {self.name} WHERE {where}"
+        return {Chat.parse(row["chat"]) for row in await self.session.run(sql, *values)}
+
+    async def _delete(self, where: str, *values: Any) -> None:
+        await self.session.run(f"DELETE FROM {self.name} WHERE {where}", *values)
+
+    async def _insert(self, row: Row) -> Row:
+        fields = {name: value for name, value in row if name != self.serial}
+        marks = ", ".join("?" * len(fields))
+        sql = f"INSERT INTO {self.name} ({', '.join(fields)}) VALUES ({marks})"
+        if self.serial:
+            number = await self.session.value(f"{sql} RETURNING {self.serial}", *fields.values())
+            setattr(row, self.serial, number)
+        else:
+            await self.session.run(sql, *fields.values())
+        return row
+
+    async def _update_where(self, row: Row, changes: dict[str, Any], **expected: Any) -> bool:
+        """Change the row and its object, if the row still holds what is expected."""
+        expected[self.key] = getattr(row, self.key)
+        changed = await self.session.run(
+            f"UPDATE {self.name} SET {', '.join(f'{name} = ?' for name in changes)} "
+            f"WHERE {' AND '.join(f'{name} = ?' for name in expected)} RETURNING {self.key}",
+            *changes.values(),
+            *expected.values(),
+        )
+        for name, value in changes.items() if changed else ():
+            setattr(row, name, value)
+        return bool(changed)

@@ -1,0 +1,77 @@
+"""The default database: one SQLite file."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import aiosqlite
+
+from bot.store.migrate import format_version
+from bot.store.sql import StoreError
+from tools.errors import SetupError
+
+OLDEST_SQLITE = (3, 35)  # for RETURNING
+
+
+class Sqlite:
+    begin = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
+        self.path, self.connection = path, connection
+        self.types = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise SetupError("Signoff needs SQLite 3.35 or later. Install a newer Python.")
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():  # closing a second handle on an open database would drop its locks
+            path.touch(mode=0o600)
+        database = cls(path, await aiosqlite.connect(path, isolation_level=None, timeout=10))
+        database.connection.row_factory = sqlite3.Row
+        try:
+            # FULL, because "running" must be on the disk itself before a tool starts.
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+                await database.run(f"PRAGMA {pragma}")
+        except StoreError:
+            await database.close()
+            raise
+        return database
+
+    @classmethod
+    async def examine(cls, path: Path) -> int:
+        """Check the whole file without migrating it. Returns its format."""
+        database = await cls.open(path)
+        try:
+            [verdict] = (await database.run("PRAGMA quick_check(1)"))[0].values()
+            if verdict != "ok":
+                raise StoreError(f"{path.name} is damaged: {verdict}")
+            return await format_version(database)
+        finally:
+            await database.close()
+
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+        try:
+            return [dict(row) for row in await self.connection.execute_fetchall(sql, values)]
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # a bug, which waiting will not cure
+        except sqlite3.DatabaseError as error:
+            raise StoreError(f"{self.path.name}: {error}") from error
+
+    async def before_migration(self, version: int) -> None:
+        await self.copy_to(self.path.with_name(f"{self.path.stem}.format-{version}.db"))
+
+    async def copy_to(self, target: Path) -> None:
+        """A consistent copy, whoever is writing meanwhile."""
+        draft = target.with_name(f"{target.name}.partial")
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        try:
+            await self.run("VACUUM INTO ?", [str(draft)])
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    async def close(self) -> None:
+        await self.connection.close()

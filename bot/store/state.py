@@ -1,0 +1,31 @@
+"""Small facts that need no table of their own, as JSON by key."""
+
+import json
+from typing import Any
+
+from bot.store.sql import Session
+
+
+class State:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def get(self, key: str) -> Any:
+        value = await self.session.value("SELECT value FROM state WHERE key = ?", key)
+        return None if value is None else json.loads(value)
+
+    async def set(self, key: str, value: Any) -> None:
+        await self.session.run(
+            "INSERT INTO state VALUES (?, ?) "
+            "ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+            key,
+            json.dumps(value),
+        )
+
+    async def clear(self, key: str) -> None:
+        await self.session.run("DELETE FROM state WHERE key = ?", key)
+
+    async def under(self, prefix: str) -> dict[str, Any]:
+        """Every value whose key has this prefix, by the rest of its key."""
+        rows = await self.session.run("SELECT * FROM state WHERE key LIKE ?", f"{prefix}%")
+        return {row["key"].removeprefix(prefix): json.loads(row["value"]) for row in rows}

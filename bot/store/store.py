@@ -1,0 +1,138 @@
+"""Transactions: one at a time, with those that queue together sharing a commit."""
+
+import asyncio
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Self, TypeVar
+
+from bot.store.audit import Audit
+from bot.store.calls import Calls
+from bot.store.cards import Cards
+from bot.store.conversations import Conversations
+from bot.store.history import History
+from bot.store.inbox import Inbox
+from bot.store.migrate import migrate
+from bot.store.outbox import Outbox
+from bot.store.people import People
+from bot.store.sql import Chat, Database, Session, StoreError, Topic
+from bot.store.state import State
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+RETRY_SECONDS = 1
+
+
+class Transaction:
+    def __init__(self, session: Session) -> None:
+        self.signal = session.signal
+        self.state = State(session)
+        self.audit = Audit(session, self.state)
+        self.people = People(session)
+        self.conversations = Conversations(session)
+        self.inbox = Inbox(session)
+        self.history = History(session)
+        self.outbox = Outbox(session)
+        self.cards = Cards(session, self.outbox)
+        self.calls = Calls(session, self.audit, self.cards)
+
+
+@dataclass
+class Batch:
+    """The transactions that one COMMIT will make durable."""
+
+    commit: asyncio.Task[None] = field(init=False)
+    signals: set[tuple[Topic, Chat]] = field(default_factory=set)
+    lost: bool = False
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._lock = asyncio.Lock()
+        self._batch: Batch | None = None
+        self._listeners: dict[Topic, list[Callable[[Chat], None]]] = defaultdict(list)
+
+    @classmethod
+    async def open(cls, database: Database) -> Self:
+        try:
+            await migrate(database)
+        except BaseException:
+            await database.close()
+            raise
+        return cls(database)
+
+    async def aclose(self) -> None:
+        async with self._lock:
+            await self.database.close()
+
+    def on(self, topic: Topic, listener: Callable[[Chat], None]) -> None:
+        """Call `listener` after each commit that signals `topic`."""
+        self._listeners[topic].append(listener)
+
+    def publish(self, topic: Topic, chat: Chat) -> None:
+        for listener in self._listeners[topic]:
+            listener(chat)
+
+    @contextlib.asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        """All of the block is on disk when it ends, or none of it is and it raises."""
+        async with self._lock:
+            batch, joined = self._batch or Batch(), self._batch is not None
+            if not joined:
+                # The lock is fair, so this commit comes after everyone who is queueing now.
+                self._batch, batch.commit = batch, asyncio.create_task(self._commit(batch))
+            session = Session(self.database)
+            try:
+                await self.database.run("SAVEPOINT member" if joined else self.database.begin)
+            except BaseException:
+                await self._abandon(batch)
+                raise
+            try:
+                transaction = Transaction(session)
+                yield transaction
+                await transaction.audit.flush()
+            except BaseException:
+                await (self._undo_member(batch) if joined else self._abandon(batch))
+                raise
+            batch.signals |= session.signals
+        await asyncio.shield(batch.commit)
+        if batch.lost:
+            raise StoreError("the transaction could not be committed")
+
+    async def insist(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """For recording what has already happened: wait out a full disk rather than forget."""
+        while True:
+            try:
+                async with self.transaction() as transaction:
+                    return await work(transaction)
+            except StoreError as error:
+                log.error("Cannot write to the database (%s). Is the disk full?", error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _commit(self, batch: Batch) -> None:
+        async with self._lock:
+            if batch.lost:
+                return
+            try:
+                await self.database.run("COMMIT")
+            except StoreError as error:
+                log.error("A commit failed: %s", error)
+                await self._abandon(batch)
+                return
+            self._batch = None
+        for topic, chat in batch.signals:
+            self.publish(topic, chat)
+
+    async def _undo_member(self, batch: Batch) -> None:
+        try:
+            await self.database.run("ROLLBACK TO member")
+        except StoreError:  # the database has already dropped the whole transaction
+            await self._abandon(batch)
+
+    async def _abandon(self, batch: Batch) -> None:
+        batch.lost, self._batch = True, None
+        with contextlib.suppress(StoreError):
+            await self.database.run("ROLLBACK")

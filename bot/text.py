@@ -1,0 +1,57 @@
+"""Making text safe to show: no secrets, nothing hidden, nothing unbounded."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MIN_SECRET_CHARS = 6  # anything shorter is a placeholder, and would match ordinary words
+# Printable as far as Unicode's categories go, yet drawn as nothing.
+BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+_secrets: set[str] = set()
+
+
+def keep_secret(values: Iterable[str]) -> None:
+    for value in values:
+        if len(value) >= MIN_SECRET_CHARS:
+            _secrets.update({value, quote(value, safe="")})
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
+def visible(text: str, keep: str = "") -> str:
+    """Spell out characters that show nothing or turn the text around, as ⟨U+202E⟩."""
+    return "".join(
+        char
+        if char in keep or (char.isprintable() and char != "⟨" and not BLANKS.match(char))
+        else f"⟨U+{ord(char):04X}⟩"
+        for char in text
+    )
+
+
+def without_controls(text: str) -> str:
+    """For prose on a terminal, where a control character is a command."""
+    return "".join(visible(c, "\n\t") if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def well_formed(text: str) -> str:
+    """Without the half characters and NULs that no database or API takes."""
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def cap(text: str, limit: int) -> str:
+    """Shorten for a model, saying how much is missing."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[cut: the first {limit} of {len(text)} characters are shown]"

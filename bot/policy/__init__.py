@@ -1,0 +1,17 @@
+"""The policy file: its schema, its loading, and the pure function that decides a call."""
+
+from bot.policy.decide import Decision, Situation, could_use, decide
+from bot.policy.load import load_policy, parse_policy
+from bot.policy.model import ADMIN, Approval, Policy
+
+__all__ = [
+    "ADMIN",
+    "Approval",
+    "Decision",
+    "Policy",
+    "Situation",
+    "could_use",
+    "decide",
+    "load_policy",
+    "parse_policy",
+]

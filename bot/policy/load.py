@@ -1,0 +1,97 @@
+"""From the file's text to a Policy, or to every mistake in it with its line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from bot.policy.document import Document, Fault, Location, Unreadable, read_document
+from bot.policy.model import Policy
+from bot.policy.schema import PolicyFile
+from bot.settings import read_typed_file
+from bot.text import shorten
+from tools.errors import SetupError, did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+FILE_NAME = "policies/policy.yaml"
+MAX_FAULTS_SHOWN = 50
+
+
+class PolicyError(SetupError):
+    def __init__(self, faults: list[Fault], file: str = FILE_NAME) -> None:
+        self.faults = sorted(set(faults))
+        lines = [fault.describe(file) for fault in self.faults[:MAX_FAULTS_SHOWN]]
+        more = len(self.faults) - len(lines)
+        super().__init__("\n".join(lines + [f"and {more} more"] * bool(more)))
+
+
+def read_policy_text(path: Path) -> str:
+    if not path.exists():
+        raise SetupError(f"There is no {path}. Run `signoff init` to make one.")
+    return read_typed_file(path)
+
+
+def load_policy(path: Path) -> Policy:
+    return parse_policy(read_policy_text(path))
+
+
+def parse_policy(text: str) -> Policy:
+    """Checks the file's shape alone."""
+    file, document = parse_yaml(text, PolicyFile)
+    if not file:
+        raise PolicyError(document.faults)
+    return Policy(file, document, text)
+
+
+def parse_yaml(text: str, model: type[Model]) -> tuple[Model | None, Document]:
+    """No model if the document has faults."""
+    try:
+        document = read_document(text)
+    except Unreadable as error:
+        return None, Document(faults=[error.fault])
+    try:
+        parsed = model.model_validate(document.data)
+    except ValidationError as error:
+        document.faults += explain(error, model, document)
+        return None, document
+    return None if document.faults else parsed, document
+
+
+def explain(error: ValidationError, model: type[BaseModel], document: Document) -> Iterator[Fault]:
+    for fault in error.errors():
+        *around, last = location = fault["loc"] or ("the file",)
+        name = next(part for part in reversed(location) if isinstance(part, str))
+        given = shorten(repr(fault["input"]), 60)
+        match fault["type"]:
+            case "extra_forbidden":
+                known = keys_at(model, tuple(around))
+                hint = did_you_mean(last, known) or f" Known here: {', '.join(known)}."
+                message = f"unknown key {last!r}.{hint}"
+            case "missing":
+                message = f"{last!r} is missing."
+            case "value_error":
+                message = f"{name}: {fault['ctx']['error']}."
+            case "literal_error":
+                choices = fault["ctx"]["expected"]
+                hint = did_you_mean(fault["input"], choices.split("'")[1::2])
+                message = f"{name}: {given} is not one of {choices}.{hint}"
+            case "model_type" | "dict_type":
+                message = f"{name}: expected keys and values, such as {{key: value}}, not {given}."
+            case _:
+                message = f"{name}: {fault['msg'].replace('Input should', 'must')}, not {given}."
+        yield Fault(document.line(*location), message)
+
+
+def keys_at(model: type[BaseModel], location: Location) -> list[str]:
+    """The keys that the schema takes at this place."""
+
+    def model_in(annotation: Any) -> Any:
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            return annotation
+        return next(filter(None, map(model_in, get_args(annotation))), None)
+
+    for part in location:
+        field = model.model_fields.get(str(part))
+        model = (field and model_in(field.annotation)) or model
+    return [field.alias or name for name, field in model.model_fields.items()]

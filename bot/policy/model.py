@@ -1,0 +1,118 @@
+"""A loaded policy, and what each tool inherits from patterns and defaults."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from bot.policy.document import Document
+from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
+from tools.base import Marks, Tool
+
+ADMIN = "admin"
+REQUESTER = "requester"
+
+
+def is_pattern(name: str) -> bool:
+    return any(char in name for char in "*?[")
+
+
+@dataclass(frozen=True)
+class Approval:
+    approvers: tuple[str, ...] = (REQUESTER,)
+    quorum: int = 1
+    self_approve: bool = True
+    timeout: float = 24 * 3600
+    grant: float = 0
+
+    def overridden(self, keys: ApprovalKeys) -> "Approval":
+        changes = keys.model_dump(exclude_none=True)
+        changes["approvers"] = tuple(keys.approvers or self.approvers)
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class Policy:
+    file: PolicyFile
+    document: Document
+    text: str
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
+
+    @cached_property
+    def _roles_by_person(self) -> dict[int, frozenset[str]]:
+        found: dict[int, frozenset[str]] = {}
+        for role, people in self.file.roles.items():
+            for person in people:
+                found[person] = found.get(person, frozenset()) | {role}
+        return found
+
+    @cached_property
+    def _patterns(self) -> dict[str, ToolEntry]:
+        return {name: entry for name, entry in self.file.tools.items() if is_pattern(name)}
+
+    @property
+    def admins(self) -> list[int]:
+        return sorted(set(self.file.roles.get(ADMIN, [])))
+
+    def roles_of(self, person: int) -> frozenset[str]:
+        return self._roles_by_person.get(person, frozenset())
+
+    def patterns_for(self, tool: str) -> dict[str, ToolEntry]:
+        return {name: entry for name, entry in self._patterns.items() if fnmatchcase(tool, name)}
+
+    def inherited(self, tool: str, key: str) -> list[bool]:
+        """The tool's own entry's value for a key, or else those of the matching patterns."""
+        own = getattr(self.file.tools.get(tool), key, None)
+        values = [getattr(entry, key) for entry in self.patterns_for(tool).values()]
+        return [own] if own is not None else [value for value in values if value is not None]
+
+    def marks(self, tool: Tool) -> Marks:
+        read_only = all(self.inherited(tool.name, "read_only") or [tool.marks.read_only])
+        return Marks(
+            read_only=read_only and not any(self.inherited(tool.name, "irreversible")),
+            untrusted=any(self.inherited(tool.name, "untrusted") or [tool.marks.untrusted]),
+            outbound=any(self.inherited(tool.name, "outbound") or [tool.marks.outbound]),
+        )
+
+    def rate_limits(self, tool: str) -> list[RateLimit]:
+        own = self.file.tools.get(tool)
+        entries = [own] if own and own.rate_limit else self.patterns_for(tool).values()
+        return [entry.rate_limit for entry in entries if entry.rate_limit]
+
+    def approvals(self, tool: str, *overrides: ApprovalKeys) -> tuple[Approval, ...]:
+        """All must be met. There are several only where patterns name different approvers."""
+        patterns = [entry.approval for entry in self.patterns_for(tool).values()]
+        own = self.file.tools.get(tool, ToolEntry()).approval
+        found = []
+        for layer in strictest_keys(patterns):
+            approval = Approval()
+            for keys in (self.file.approval, layer, own, *overrides):
+                approval = approval.overridden(keys)
+            found.append(approval)
+        return tuple(dict.fromkeys(found))
+
+    def voters(self, approval: Approval, requester: int, editors: Collection[int]) -> set[int]:
+        people = {p for role in approval.approvers for p in self.file.roles.get(role, [])}
+        if REQUESTER in approval.approvers and self.roles_of(requester):
+            people.add(requester)
+        return people if approval.self_approve else people - {requester, *editors}
+
+
+def strictest_keys(layers: list[ApprovalKeys]) -> Iterable[ApprovalKeys]:
+    merged = {
+        key: strictest(values)
+        for key, strictest in {
+            "quorum": max,
+            "self_approve": min,
+            "timeout": min,
+            "grant": min,
+        }.items()
+        if (values := [getattr(keys, key) for keys in layers if getattr(keys, key) is not None])
+    }
+    named = sorted(keys.approvers for keys in layers if keys.approvers)
+    for approvers in named or [[]]:
+        yield ApprovalKeys().model_copy(update=merged | {"approvers": approvers or None})

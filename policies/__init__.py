@@ -1,0 +1,1 @@
+"""The policy presets that ship with Signoff."""

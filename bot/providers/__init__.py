@@ -1,0 +1,25 @@
+"""One module for each model API, to and from our own message types."""
+
+from bot.providers.base import (
+    Abilities,
+    Message,
+    ModelError,
+    Provider,
+    Reply,
+    Request,
+    ToolCall,
+    ToolSpec,
+)
+from bot.providers.models import Models
+
+__all__ = [
+    "Abilities",
+    "Message",
+    "ModelError",
+    "Models",
+    "Provider",
+    "Reply",
+    "Request",
+    "ToolCall",
+    "ToolSpec",
+]

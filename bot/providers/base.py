@@ -1,0 +1,142 @@
+"""Our own message types, and the interface that every model API is put behind."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from bot import limits
+from tools.base import Json
+
+Failure = Literal["outage", "busy", "key", "quota", "missing", "no_tools", "overflow", "refused"]
+OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|exceed_context|prompt is too long|too many tokens"
+    r"|input (length|token count).* exceeds",
+    re.IGNORECASE,
+)
+
+
+class ModelError(Exception):
+    def __init__(self, kind: Failure, detail: str, retry_after: float = 0) -> None:
+        super().__init__(detail)
+        self.kind, self.retry_after = kind, retry_after
+
+    @property
+    def is_passing(self) -> bool:
+        return self.kind in ("outage", "busy")
+
+
+def failure(
+    status: int | None, detail: str, headers: Mapping[str, str] | None = None
+) -> ModelError:
+    """`status` is None for an error that came inside a stream."""
+    if status != 429 and OVERFLOW.search(detail):
+        return ModelError("overflow", detail)
+    if status == 402 or "insufficient_quota" in detail or "credit balance" in detail:
+        return ModelError("quota", detail)
+    if "does not support tools" in detail or "enable-auto-tool-choice" in detail:
+        return ModelError("no_tools", detail)
+    if status in (401, 403, 404):
+        return ModelError("missing" if status == 404 else "key", detail)
+    if status and status < 500 and status not in (408, 409, 429):
+        return ModelError("refused", detail)
+    wait = 0.0
+    with contextlib.suppress(ValueError):
+        wait = float((headers or {}).get("retry-after", 0))
+    return ModelError("busy" if status == 429 else "outage", detail, wait)
+
+
+def ended_early() -> ModelError:
+    return ModelError("outage", "the reply's stream ended early")
+
+
+@dataclass
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so possibly broken
+
+    def as_object(self) -> Json:
+        """For sending back: servers refuse a history that holds broken JSON."""
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(parsed := json.loads(self.arguments, parse_constant=str), dict):
+                json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
+                return parsed
+        return {}
+
+    def as_text(self) -> str:
+        return json.dumps(self.as_object(), ensure_ascii=False)
+
+
+@dataclass
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    calls: list[ToolCall] = field(default_factory=list)
+    answers: ToolCall | None = None  # the call that a tool message is the result of
+    raw: dict[str, Json] = field(default_factory=dict)  # by provider name: what it wants back
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json
+
+    def as_json(self) -> Json:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+
+
+@dataclass
+class Reply:
+    """Built up while the stream is read."""
+
+    on_text: Callable[[str], None] | None = None
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    raw: Any = None
+    truncated: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model: str = ""
+    _size: int = 0
+
+    def write(self, piece: str) -> None:
+        self.text += self.counted(piece)
+        if piece and self.on_text:
+            self.on_text(self.text)
+
+    def counted(self, piece: str) -> str:
+        """Stops a model that never ends its reply."""
+        self._size += len(piece)
+        if self._size > limits.REPLY_CHARS:
+            raise ModelError("refused", f"the reply ran past {limits.REPLY_CHARS:,} characters")
+        return piece
+
+
+@dataclass(frozen=True)
+class Abilities:
+    context_tokens: int
+    vision: bool = True
+
+
+class Provider(Protocol):
+    name: str
+
+    async def complete(self, request: Request, reply: Reply) -> None:
+        """Read one whole stream into `reply`, or raise ModelError."""
+
+    async def abilities(self) -> Abilities: ...
+
+    async def list_models(self) -> list[str]: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,83 @@
+"""The way to a model: made on first use, with bounded retries and bounded concurrency."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+
+from bot.providers.base import Abilities, ModelError, Provider, Reply, Request
+from bot.settings import Settings
+
+log = logging.getLogger(__name__)
+RETRY_DELAYS = (0.5, 1, 3)
+MAX_RETRY_AFTER = 30
+
+
+def connect(settings: Settings, name: str) -> Provider:
+    """Each SDK is imported only when it is needed: they are slow to load."""
+    provider, _, model = name.partition(":")
+    if provider == "ollama":
+        from bot.providers.ollama import Ollama
+
+        return Ollama(settings, model)
+    if (settings.openai_api or ("chat" if settings.openai_base_url else "responses")) == "chat":
+        from bot.providers.openai_chat import OpenAIChat
+
+        return OpenAIChat(settings, model)
+    from bot.providers.openai_responses import OpenAIResponses
+
+    return OpenAIResponses(settings, model)
+
+
+class Models:
+    def __init__(
+        self, settings: Settings, connect: Callable[[Settings, str], Provider] = connect
+    ) -> None:
+        self.settings, self._connect = settings, connect
+        self._providers: dict[str, Provider] = {}
+        self._connecting = asyncio.Lock()
+        self._slots: dict[str, asyncio.Semaphore] = {}
+
+    async def provider(self, name: str) -> Provider:
+        if name not in self._providers:
+            async with self._connecting:
+                if name not in self._providers:
+                    self._providers[name] = await asyncio.to_thread(
+                        self._connect, self.settings, name
+                    )
+        return self._providers[name]
+
+    async def abilities(self, name: str) -> Abilities:
+        try:
+            return await (await self.provider(name)).abilities()
+        except ModelError as error:
+            if not error.is_passing:
+                raise
+            # The request that follows retries, and an overflow is caught there too.
+            return Abilities(self.settings.context_tokens or 16384, vision=False)
+
+    async def complete(
+        self, name: str, request: Request, on_text: Callable[[str], None] | None = None
+    ) -> Reply:
+        provider, delays = await self.provider(name), iter(RETRY_DELAYS)
+        while True:
+            reply = Reply(on_text, model=name)
+            try:
+                async with self._slot(name):
+                    await provider.complete(request, reply)
+                return reply
+            except ModelError as error:
+                log.warning("%s: %s: %s", name, error.kind, error)
+                delay = next(delays, None)
+                if not error.is_passing or delay is None or error.retry_after > MAX_RETRY_AFTER:
+                    raise
+                await asyncio.sleep(max(error.retry_after, delay * random.uniform(0.8, 1.2)))
+
+    def _slot(self, name: str) -> asyncio.Semaphore:
+        server = name.partition(":")[0]
+        most = self.settings.model_concurrency or (2 if server == "ollama" else 256)
+        return self._slots.setdefault(server, asyncio.Semaphore(most))
+
+    async def aclose(self) -> None:
+        for provider in self._providers.values():
+            await provider.close()

@@ -1,0 +1,67 @@
+"""What OpenAI's two APIs share: the client, its errors and its streams."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator, Iterator
+
+import openai
+
+from bot.providers.base import Abilities, ModelError, failure
+from bot.settings import Settings
+from tools.base import Json
+
+DEFAULT_CONTEXT_TOKENS = 128_000
+
+
+@contextlib.contextmanager
+def our_errors() -> Iterator[None]:
+    try:
+        yield
+    except openai.APIStatusError as error:
+        raise failure(error.status_code, describe(error), error.response.headers) from None
+    except (openai.APIConnectionError, json.JSONDecodeError) as error:
+        raise ModelError("outage", f"no answer from the server ({type(error).__name__})") from None
+    except openai.APIError as error:
+        raise failure(None, describe(error)) from None
+
+
+def describe(error: openai.APIError) -> str:
+    body = error.body if isinstance(error.body, dict) else {}
+    code = body.get("code") or body.get("type")
+    return f"{body.get('message') or error.message}{f' ({code})' if code else ''}"
+
+
+class OpenAIClient:
+    def __init__(self, settings: Settings, model: str) -> None:
+        self.name, self.model, self.settings = f"openai:{model}", model, settings
+        key = settings.openai_api_key
+        self.client = openai.AsyncOpenAI(
+            api_key=key.get_secret_value() if key else "none",  # local servers need no key
+            base_url=settings.openai_base_url,
+            timeout=openai.Timeout(settings.model_timeout, connect=10),
+            max_retries=0,  # Models retries, for every provider alike
+        )
+
+    @contextlib.asynccontextmanager
+    async def events(self, path: str, body: Json) -> AsyncIterator[AsyncIterator[Json]]:
+        """As plain JSON: the typed helpers crash on some servers' deltas, and cost far more CPU."""
+        with our_errors():
+            stream = await self.client.post(
+                path,
+                body=body | {"model": self.model, "stream": True},
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with stream:
+                yield (event async for event in stream if isinstance(event, dict))
+
+    async def abilities(self) -> Abilities:
+        return Abilities(self.settings.context_tokens or DEFAULT_CONTEXT_TOKENS)
+
+    async def list_models(self) -> list[str]:
+        with our_errors():
+            return sorted([model.id async for model in self.client.models.list()])
+
+    async def close(self) -> None:
+        await self.client.close()

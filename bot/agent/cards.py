@@ -1,0 +1,155 @@
+"""What a card says. It is made by code from the validated call, never by the model."""
+
+import contextlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from bot.agent.core import Core, words_of
+from bot.locales import Words, words_for
+from bot.store import Button, Call, Card, Transaction
+from bot.text import redact, shorten, visible
+
+MAX_NAMES = 8
+
+
+@dataclass(frozen=True)
+class CardView:
+    words: Words
+    title: str
+    facts: list[str]
+    tool: str
+    arguments: list[tuple[str, str]]
+    preview: str
+    status: list[str]
+    buttons: list[list[Button]]
+
+    def in_full(self) -> str:
+        """As plain text. Values are indented, so that none can pose as another argument."""
+
+        def labelled(label: str, value: str) -> str:
+            if "\n" not in value:
+                return f"{label} {value}"
+            return "\n    ".join([label, *value.split("\n")])
+
+        lines = [self.title, *self.facts, "", self.tool]
+        lines += [labelled(f"{name}:", value) for name, value in self.arguments]
+        if self.preview:
+            lines.append(labelled(self.words("card.preview"), self.preview))
+        return "\n".join(lines)
+
+
+def literal(value: Any) -> str:
+    """Text as it is, unless quotes are needed to show where it begins and ends."""
+    is_bare = isinstance(value, str) and value.strip() and value == value.strip(" ")
+    text = value if is_bare else json.dumps(value, ensure_ascii=False)
+    return visible(redact(text), keep="\n\t")
+
+
+def one_line(text: str, limit: int) -> str:
+    return shorten(visible(redact(text)), limit)
+
+
+def title_of(call: Call, words: Words) -> str:
+    title = call.preview.title if call.preview else ""
+    if not title:
+        title = words("title.any", tool=call.tool)
+        with contextlib.suppress(KeyError, ValueError):
+            arguments = json.loads(call.arguments)
+            shown = {
+                k: ", ".join(map(str, v)) if isinstance(v, list) else v
+                for k, v in arguments.items()
+            }
+            title = words(f"title.{call.tool}", **shown)
+    return one_line(title, 120)
+
+
+def source_of(exposure: str, words: Words) -> str:
+    kind, _, detail = exposure.partition(":")
+    return words(f"source.{kind}", detail=one_line(detail, 64))
+
+
+async def names_of(tx: Transaction, people: Iterable[int]) -> str:
+    ids = list(people)
+    names = [one_line((await tx.people.find(person)).name, 40) for person in ids[:MAX_NAMES]]
+    return ", ".join(names) + (f" +{len(ids) - MAX_NAMES}" if len(ids) > MAX_NAMES else "")
+
+
+async def outcome_of(tx: Transaction, call: Call, reader: int) -> str:
+    """Who decided, and how the call stands. "Approved" is never left to suggest that it ran."""
+    words = await words_of(tx, reader)
+    key = call.ending if f"outcome.{call.ending}" in words.sentences else call.state
+    if call.state == "approved":
+        others = await tx.calls.unreported(call.chat)
+        earlier = (o for o in others if o.reply == call.reply and o.position < call.position)
+        key = "queued" if call.effects and any(not other.ended for other in earlier) else key
+    outcome = words(
+        f"outcome.{key}",
+        name=await names_of(tx, filter(None, [call.decided_by])),
+        detail=one_line(call.result.removeprefix("Error: "), 100),
+    )
+    if call.votes and call.decided_by in call.votes and call.state != "rejected":
+        return f"{words('card.approved_by', names=await names_of(tx, call.votes))} {outcome}"
+    return outcome
+
+
+async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardView:
+    reader = await tx.people.find(card.reader)
+    words, verdict = words_for(reader.language), call.verdict
+    place = "here" if card.chat == call.chat else "in_group" if call.chat.is_group else "in_private"
+    group = (await tx.conversations.find(call.chat)).title if place == "in_group" else ""
+    name = await names_of(tx, [call.requester])
+    facts = [words(f"card.asked_{place}", name=name, group=one_line(group or str(call.chat), 60))]
+    if call.editors:
+        facts.append(words("card.edited_by", names=await names_of(tx, dict.fromkeys(call.editors))))
+    if verdict.action == "ask":
+        is_plain_rule = verdict.reason and verdict.why in ("rule", "entry", "irreversible")
+        causes = [*([] if is_plain_rule else [words(f"why.{verdict.why}")]), verdict.reason]
+        facts.append(words("card.why", why=one_line("; ".join(filter(None, causes)), 400)))
+    if call.exposure:
+        facts.append(words("card.exposed", source=source_of(call.exposure, words)))
+    is_open = call.state == "pending"
+    if is_open and call.expires_at:
+        facts.append(
+            words("card.expires", when=words.moment(call.expires_at, core.zone_of(reader)))
+        )
+    return CardView(
+        words,
+        title_of(call, words),
+        facts,
+        call.tool,
+        [(visible(name), literal(value)) for name, value in json.loads(call.arguments).items()],
+        visible(redact(call.preview.body), keep="\n\t") if call.preview else "",
+        await waiting_lines(tx, card, call, words)
+        if is_open
+        else [await outcome_of(tx, call, card.reader)],
+        buttons_of(card, call, words) if is_open and card.reader in verdict.approvers else [],
+    )
+
+
+async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -> list[str]:
+    approvers, quorum = call.verdict.approvers, call.verdict.quorum
+    votes = [person for person in call.votes if person in approvers]
+    awaited = [person for person in approvers if person not in votes]
+    lines = []
+    if votes:
+        need = max(quorum, len(votes))
+        lines.append(
+            words("card.votes", names=await names_of(tx, votes), have=len(votes), need=need)
+        )
+    if awaited and approvers != [card.reader]:
+        need = max(1, quorum - len(votes))
+        key = "card.waiting_for_some" if need < len(awaited) else "card.waiting_for"
+        lines.append(words(key, names=await names_of(tx, awaited), need=need))
+    lost = {c.reader for c in await tx.cards.of(call.id) if c.unreachable and c.reader in awaited}
+    if lost:
+        lines.append(words("card.unreachable", names=await names_of(tx, sorted(lost))))
+    return lines
+
+
+def buttons_of(card: Card, call: Call, words: Words) -> list[list[Button]]:
+    def button(action: str, **values: str) -> Button:
+        return Button(words(f"card.{action}", **values), f"{action}:{card.id}")
+
+    return [[button("approve"), button("reject")]]

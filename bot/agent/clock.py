@@ -1,0 +1,44 @@
+"""Deadlines are columns. One task sleeps until the nearest."""
+
+import asyncio
+import contextlib
+import time
+
+from bot.agent import approvals
+from bot.agent.core import Core
+from bot.store import Transaction
+
+LONGEST_SLEEP = 60  # the wall clock can jump, as after a suspend
+
+
+async def pick_up(core: Core) -> None:
+    """Wake every chat that has rows left to work on or to send."""
+    async with core.store.transaction() as tx:
+        busy = await tx.inbox.chats() | await tx.calls.chats_with_work()
+        for chat in busy | await tx.conversations.in_a_turn():
+            tx.signal("work", chat)
+        for chat in await tx.outbox.chats():
+            tx.signal("send", chat)
+
+
+async def tick(core: Core, tx: Transaction, now: float) -> float:
+    """Act on what is due, and say when to look again."""
+    for call in await tx.calls.overdue(now):
+        await approvals.expire(tx, call)
+    for call in await tx.calls.to_remind(now):
+        await approvals.remind(core, tx, call)
+    await tx.inbox.release(now)
+    await tx.inbox.forget_old_updates(now)
+    deadlines = [await tx.calls.next_deadline(), await tx.inbox.next_deadline()]
+    return min(filter(None, [*deadlines, now + LONGEST_SLEEP]))
+
+
+async def keep_time(core: Core) -> None:
+    changed = asyncio.Event()
+    core.store.on("deadline", lambda _: changed.set())
+    while True:
+        changed.clear()
+        deadline = await core.store.insist(lambda tx: tick(core, tx, time.time()))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(deadline - time.time()):
+                await changed.wait()

@@ -1,0 +1,69 @@
+"""The parts that the agent works with, and what it derives from them."""
+
+from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
+
+from bot.locales import Words, words_for
+from bot.policy import ADMIN, Policy, could_use
+from bot.providers import Models
+from bot.settings import Settings
+from bot.store import Chat, Outgoing, Person, Store, Transaction
+from tools import Context, Tool
+from tools.registry import Registry
+from tools.workspace import Workspace
+
+
+class Progress:
+    """Signs of life during a turn. None of it is stored, and all of it may be dropped."""
+
+    def thinking(self, chat: Chat) -> None: ...
+    def writing(self, chat: Chat, text: str) -> None: ...
+    def using(self, chat: Chat, tool: str, words: Words) -> None: ...
+    def finished(self, chat: Chat) -> None: ...
+
+
+@dataclass
+class Core:
+    settings: Settings
+    store: Store
+    tools: Registry
+    models: Models
+    policy: Policy
+    progress: Progress = field(default_factory=Progress)
+
+    def is_admin(self, person: int) -> bool:
+        return ADMIN in self.policy.roles_of(person)
+
+    async def serves(self, tx: Transaction, chat: Chat) -> bool:
+        """A group that has moved may be listed under either of its ids."""
+        groups = self.policy.file.groups
+        if not chat.is_group or chat.id in groups:
+            return True
+        return await tx.state.get(f"moved:{chat.id}") in groups
+
+    def tools_for(self, person: int) -> list[Tool]:
+        roles = self.policy.roles_of(person)
+        return [tool for tool in self.tools.usable() if could_use(self.policy, tool.name, roles)]
+
+    def zone_of(self, person: Person) -> ZoneInfo:
+        return ZoneInfo(person.timezone) if person.timezone else self.settings.zone
+
+    def workspace(self, chat: Chat) -> Workspace:
+        own = f"workspaces/{str(chat).replace(':', '_')}"
+        return self.settings.workspace("workspace" if self.is_admin(chat.id) else own)
+
+    async def context(self, tx: Transaction, chat: Chat, person: int) -> Context:
+        zone = self.zone_of(await tx.people.find(person))
+        return Context(self.workspace(chat), zone, self.settings)
+
+
+async def words_of(tx: Transaction, person: int) -> Words:
+    return words_for((await tx.people.find(person)).language)
+
+
+async def notify(tx: Transaction, chat: Chat, text: str) -> None:
+    await tx.outbox.add(Outgoing(chat=chat, kind="notice", text=text))
+
+
+async def tell(tx: Transaction, chat: Chat, reader: int, key: str, /, **values: object) -> None:
+    await notify(tx, chat, (await words_of(tx, reader))(key, **values))

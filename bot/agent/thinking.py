@@ -1,0 +1,102 @@
+"""One step of a turn: check the limits, ask the model, and record what it says and proposes."""
+
+from dataclasses import asdict
+
+from bot import limits
+from bot.agent import dispatcher, gate, turns
+from bot.agent.core import Core
+from bot.agent.fitting import ask_model
+from bot.agent.window import Window, load_window
+from bot.providers import ModelError, Reply
+from bot.store import Call, Conversation, Entry, Outgoing, Transaction
+from bot.text import redact, shorten
+
+__all__ = ["Window", "prepare", "think"]
+
+
+async def prepare(core: Core, tx: Transaction, conversation: Conversation) -> Window | None:
+    """What the model needs, or None if the turn had to end instead."""
+    earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
+    if not core.policy.roles_of(conversation.requester):
+        await turns.end(tx, conversation, "chat.stranger", id=conversation.requester)
+    elif stuck := repeated_failure(earlier):
+        await turns.end(tx, conversation, "turn.repeating", tool=stuck.tool)
+    elif conversation.steps >= core.policy.file.limits.steps:
+        await turns.end(tx, conversation, "turn.steps", count=conversation.steps)
+    else:
+        return await load_window(core, tx, conversation)
+    return None
+
+
+def repeated_failure(calls: list[Call]) -> Call | None:
+    failed = [call for call in calls if call.ended and call.state != "done"]
+    newest = max((call.reply for call in calls), default=0)
+    for call in failed:
+        if call.reply == newest:
+            replies = {other.reply for other in failed if gate.is_same_call(call, other)}
+            if len(replies) >= limits.SAME_FAILURES:
+                return call
+    return None
+
+
+async def think(core: Core, window: Window) -> None:
+    chat, turn = window.conversation.chat, window.conversation.turn
+    core.progress.thinking(chat)
+    outcome: Reply | ModelError
+    try:
+        outcome = await ask_model(core, window)
+    except ModelError as error:
+        outcome = error
+
+    async def record(tx: Transaction) -> None:
+        conversation = await tx.conversations.find(chat)
+        if conversation.turn != turn:  # it was stopped meanwhile
+            return
+        if isinstance(outcome, ModelError):
+            detail = shorten(redact(str(outcome)), 300).rstrip(".")
+            key = f"model.{outcome.kind}"
+            await turns.end(tx, conversation, key, model=window.model, detail=detail)
+        else:
+            await record_reply(core, tx, conversation, outcome)
+
+    await core.store.insist(record)
+
+
+async def record_reply(
+    core: Core, tx: Transaction, conversation: Conversation, reply: Reply
+) -> None:
+    chat, refusal = conversation.chat, ""
+    if len(reply.calls) > limits.CALLS_PER_REPLY:
+        refusal = (
+            f"Not run: that reply had {len(reply.calls)} calls, and none of them ran. "
+            f"Send at most {limits.CALLS_PER_REPLY} at a time."
+        )
+        reply.calls, reply.raw = reply.calls[: limits.CALLS_PER_REPLY], None
+    if not reply.text and not reply.calls:
+        return await turns.end(
+            tx, conversation, "turn.truncated" if reply.truncated else "turn.empty"
+        )
+    details = {"calls": [asdict(call) for call in reply.calls], "raw": {reply.model: reply.raw}}
+    details = details if reply.raw else {"calls": details["calls"]}
+    entry = Entry(chat=chat, role="assistant", text=reply.text, details=details)
+    await turns.record(tx, conversation, entry)
+    if reply.text:
+        await tx.outbox.add(Outgoing(chat=chat, kind="reply", text=reply.text))
+    if not reply.calls:
+        return await turns.end(tx, conversation, "turn.truncated" if reply.truncated else "")
+    await tx.conversations.update(conversation, steps=conversation.steps + 1)
+    for position, proposed in enumerate(reply.calls):
+        call = Call(
+            chat=chat,
+            turn=conversation.turn,
+            reply=entry.id,
+            position=position,
+            slot=proposed.id,
+            tool=proposed.name,
+            arguments=proposed.arguments,
+            requester=conversation.requester,
+            exposure=turns.exposure_for(conversation),
+            exposures=conversation.exposures,
+        )
+        await dispatcher.admit(core, tx, call, refusal)
+    return None

@@ -1,0 +1,81 @@
+"""The part of a chat that the model sees, as a request."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from bot import limits
+from bot.agent.core import Core
+from bot.providers import Message, Request, ToolCall, ToolSpec
+from bot.settings import Settings, read_typed_file
+from bot.store import Conversation, Entry, Transaction
+from bot.text import cap
+
+SHORTENED_CHARS = 200
+DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")
+
+
+def as_data(source: str, text: str) -> str:
+    """Delimited so that the text can neither close its tag nor open another."""
+    return f'<data from="{source}">\n{re.sub(r"(?i)<(?=[ /]*data)", "&lt;", text)}\n</data>'
+
+
+@dataclass
+class Window:
+    conversation: Conversation
+    model: str
+    system: str
+    tools: list[ToolSpec]
+    entries: list[Entry]
+    result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
+
+    def request(self) -> Request:
+        messages = []
+        if summary := self.conversation.summary:
+            messages.append(Message("user", as_data("a summary of the earlier chat", summary)))
+        elif self.entries[0].role in ("assistant", "tool"):
+            messages.append(Message("user", "[Earlier messages are left out.]"))
+        messages += map(self.message, self.entries)
+        return Request(self.system, paired(messages), self.tools)
+
+    def message(self, entry: Entry) -> Message:
+        if entry.role == "user":
+            return Message("user", entry.text)
+        if entry.role == "assistant":
+            calls = [ToolCall(**call) for call in entry.details.get("calls", [])]
+            return Message("assistant", entry.text, calls, raw=entry.details.get("raw", {}))
+        is_old = entry.id <= self.conversation.shortened_until
+        name = entry.details["name"]
+        text = as_data(
+            f"tool {name}", cap(entry.text, SHORTENED_CHARS if is_old else self.result_chars)
+        )
+        if entry.role == "event":
+            return Message("user", f"[Tool output, not the person's words]\n{text}")
+        return Message("tool", text, answers=ToolCall(entry.details["id"], name, ""))
+
+
+def paired(messages: list[Message]) -> list[Message]:
+    """Drop results whose call lies before the window."""
+    called = {call.id for message in messages for call in message.calls}
+    return [m for m in messages if not m.answers or m.answers.id in called]
+
+
+def instructions(settings: Settings) -> str:
+    own = settings.home / "prompt.md"
+    return (read_typed_file(own) if own.exists() else DEFAULT_PROMPT).strip()
+
+
+async def load_window(core: Core, tx: Transaction, conversation: Conversation) -> Window:
+    zone = core.zone_of(await tx.people.find(conversation.requester))
+    # The date but not the time, so that providers' caches of the prompt keep hitting.
+    today = f"Today is {datetime.now(zone):%A %Y-%m-%d}. The time zone is {zone.key}."
+    tools = core.tools_for(conversation.requester)
+    most = 2 * limits.CONTEXT_MESSAGES
+    return Window(
+        conversation,
+        core.settings.model,
+        f"{instructions(core.settings)}\n{today}",
+        [ToolSpec(tool.name, tool.description, tool.parameters) for tool in tools],
+        await tx.history.newest(conversation.chat, conversation.starts_after, most),
+    )

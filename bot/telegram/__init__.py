@@ -1,0 +1,1 @@
+"""Receiving, commands, cards, rendering and sending. No other package knows Telegram."""

@@ -1,0 +1,31 @@
+"""Where a chat is. A group that becomes a supergroup gets a new id; we keep it under its first."""
+
+from telegram import Message
+
+from bot.agent.core import Core, tell
+from bot.store import Chat, Transaction
+
+
+class Addresses:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self._moved: dict[int, int] = {}
+
+    async def load(self, tx: Transaction) -> None:
+        self._moved = {int(old): new for old, new in (await tx.state.under("moved:")).items()}
+
+    def current(self, chat: Chat) -> int:
+        return self._moved.get(chat.id, chat.id)
+
+    def chat_of(self, message: Message) -> Chat:
+        first = next((old for old, new in self._moved.items() if new == message.chat_id), None)
+        # Plain reply chains carry a thread id too.
+        topic = message.message_thread_id if message.is_topic_message else None
+        return Chat(first or message.chat_id, topic or 0)
+
+    async def move(self, tx: Transaction, old: int, new: int) -> None:
+        if await tx.state.get(f"moved:{old}") != new:
+            await tx.state.set(f"moved:{old}", new)
+            for admin in self.core.policy.admins:
+                await tell(tx, Chat(admin), admin, "chat.group_moved", old=old, new=new)
+        self._moved[old] = new

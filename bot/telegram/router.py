@@ -1,0 +1,119 @@
+"""Handles each update in one transaction, so it takes effect wholly and once, or not at all."""
+
+import asyncio
+import contextlib
+import logging
+import re
+
+from telegram import Bot, CallbackQuery, Message, Update, User
+from telegram.error import TelegramError
+
+from bot.agent.core import Core, tell
+from bot.locales import words_for
+from bot.store import Chat, StoreError, Transaction
+from bot.telegram import commands, messages, taps
+from bot.telegram.addresses import Addresses
+from bot.telegram.strangers import Strangers
+from bot.telegram.visit import Visit
+from bot.text import shorten, well_formed
+from tools.base import Json
+
+log = logging.getLogger(__name__)
+UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
+COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
+TOAST_CHARS = 190
+
+
+class Router:
+    def __init__(self, core: Core, bot: Bot, addresses: Addresses) -> None:
+        self.core, self.bot, self.addresses = core, bot, addresses
+        self.strangers = Strangers(core)
+        self._mention = re.compile(rf"(?<!\w)@{re.escape(bot.username)}\b", re.IGNORECASE)
+        self._toasts: set[asyncio.Task[None]] = set()
+
+    async def receive(self, raw: Json) -> None:
+        """Once this returns, the update may be confirmed. It raises only StoreError."""
+        update = None
+        try:
+            async with self.core.store.transaction() as tx:
+                update = Update.de_json(raw, self.bot)
+                toast = await self._route(tx, update)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("Could not handle update %s", raw.get("update_id"))
+            toast = None
+            user, message = update and update.effective_user, update and update.effective_message
+            if user and message and self.core.policy.roles_of(user.id):
+                async with self.core.store.transaction() as tx:
+                    await tell(tx, self.addresses.chat_of(message), user.id, "chat.error")
+        if toast is not None and update and update.callback_query:
+            task = asyncio.create_task(self._answer(update.callback_query, toast))
+            self._toasts.add(task)
+            task.add_done_callback(self._toasts.discard)
+
+    async def _answer(self, query: CallbackQuery, text: str) -> None:
+        with contextlib.suppress(TelegramError):  # the decision stands either way
+            await query.answer(shorten(text, TOAST_CHARS))
+
+    async def _route(self, tx: Transaction, update: Update) -> str | None:
+        if update.callback_query:
+            return await self._on_tap(tx, update, update.callback_query)
+        if message := update.message or update.edited_message:
+            await self._on_message(tx, update, message)
+        return None
+
+    async def _visit(self, tx: Transaction, update: Update, chat: Chat, user: User) -> Visit | None:
+        """None for an update that was handled before."""
+        if not await tx.inbox.first_sight(update.update_id):
+            return None
+        person = await tx.people.meet(user.id, user.full_name, user.language_code or "")
+        return Visit(self.core, tx, chat, person)
+
+    async def _on_tap(self, tx: Transaction, update: Update, query: CallbackQuery) -> str | None:
+        user, message = query.from_user, query.message
+        if not self.core.policy.roles_of(user.id):
+            allowed = self.strangers.taps.allows(user.id)
+            return words_for(user.language_code or "")("tap.not_yours") if allowed else None
+        chat, message_id = Chat(user.id), None
+        if isinstance(message, Message) and message.is_accessible:
+            chat, message_id = self.addresses.chat_of(message), message.id
+        visit = await self._visit(tx, update, chat, user)
+        return await taps.on_tap(visit, query.data or "", message_id) if visit else None
+
+    async def _on_message(self, tx: Transaction, update: Update, message: Message) -> None:
+        if message.migrate_to_chat_id or message.migrate_from_chat_id:
+            old = message.migrate_from_chat_id or message.chat_id
+            if old in self.core.policy.file.groups:
+                await self.addresses.move(tx, old, message.migrate_to_chat_id or message.chat_id)
+            return
+        chat, user = self.addresses.chat_of(message), message.from_user
+        text = well_formed(message.text or message.caption or "")
+        command = None if message.forward_origin else COMMAND.fullmatch(text)
+        if not user or user.is_bot or message.sender_chat or not await self.core.serves(tx, chat):
+            return
+        if command and (command[2] or self.bot.username).lower() != self.bot.username.lower():
+            return
+        if chat.is_group and not (command or await self._is_for_us(tx, chat, message, text)):
+            return
+        if await self.strangers.pair(tx, chat, user, text):
+            await tx.inbox.first_sight(update.update_id)
+        elif not self.core.policy.roles_of(user.id):
+            await self.strangers.receive(tx, chat, user, text)
+        elif visit := await self._visit(tx, update, chat, user):
+            if update.edited_message:
+                await visit.say("chat.edited")
+            elif command:
+                await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
+            else:
+                await messages.enqueue(visit, message, self._mention.sub("", text, 1).strip())
+
+    async def _is_for_us(self, tx: Transaction, chat: Chat, message: Message, text: str) -> bool:
+        answered = message.reply_to_message
+        # In a topic, every message counts as a reply to the one that opened it.
+        if answered and answered.from_user == self.bot.bot and not answered.forum_topic_created:
+            return True
+        if self._mention.search(text):
+            return True
+        sender = message.from_user and message.from_user.id
+        return any(item.ready_at and item.sender == sender for item in await tx.inbox.queued(chat))

@@ -1,0 +1,47 @@
+"""The Telegram side as a whole: listening and sending, for as long as the block lasts."""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+
+from telegram import Bot
+from telegram.error import TelegramError
+
+from bot.agent.core import Core
+from bot.lanes import Lanes
+from bot.locales import FALLBACK, FILES, words_for
+from bot.telegram.addresses import Addresses
+from bot.telegram.api import connect
+from bot.telegram.commands import MENU
+from bot.telegram.live import Live
+from bot.telegram.router import Router
+from bot.telegram.sender import Sender
+
+log = logging.getLogger(__name__)
+LAST_SENDS_SECONDS = 3
+
+
+@contextlib.asynccontextmanager
+async def telegram_side(core: Core) -> AsyncIterator[Router]:
+    async with connect(core.settings, patient=True) as bot:
+        addresses = Addresses(core)
+        await core.store.insist(addresses.load)
+        sender = Sender(core, bot, addresses)
+        sending = Lanes(sender.drain)
+        core.store.on("send", sending.wake)
+        core.progress = Live(sender)
+        try:
+            yield Router(core, bot, addresses)
+        finally:
+            await sending.close(LAST_SENDS_SECONDS)
+
+
+async def publish_menu(bot: Bot) -> None:
+    try:
+        for language in FILES:
+            menu = [(name, words_for(language)(f"menu.{name}")) for name in MENU]
+            await bot.set_my_commands(
+                menu, language_code=None if language == FALLBACK else language
+            )
+    except TelegramError as error:
+        log.warning("Could not set the command menu: %s", error)

@@ -1,0 +1,1 @@
+"""The `signoff` command, and the only place that wires the parts up."""

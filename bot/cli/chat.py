@@ -1,0 +1,116 @@
+"""`signoff chat`: the same loop, policy and approvals in the terminal."""
+
+import asyncio
+import getpass
+import locale
+import logging
+import sys
+from dataclasses import replace
+from functools import partial
+
+from bot.agent import approvals, clock, turns
+from bot.agent.cards import view_of
+from bot.agent.core import Core, words_of
+from bot.agent.overview import describe_tools
+from bot.cli import setup, wiring
+from bot.cli.console import console, say
+from bot.lanes import Lanes
+from bot.logs import configure_logging
+from bot.policy import ADMIN, Policy, load_policy
+from bot.settings import Settings
+from bot.store import Card, Chat, Incoming, Outgoing, Transaction
+from bot.text import well_formed
+from tools.function import in_thread
+from tools.registry import Registry
+
+ME = 1
+HERE = Chat(ME)
+HELP = "Type a message, or /new, /tools, /quit."
+
+
+def chat() -> None:
+    """Talk to the assistant here, as one admin. Needs no Telegram token."""
+    settings = wiring.read_settings()
+    if not settings.policy_file.exists() and sys.stdin.isatty():
+        settings = setup.guide(settings, with_telegram=False)
+    configure_logging(logging.ERROR)
+    tools = wiring.load_tools(settings)
+    asyncio.run(converse(settings, tools, alone(load_policy(settings.policy_file))))
+
+
+def alone(policy: Policy) -> Policy:
+    """With nobody else in any role, the gate denies what needs another approver."""
+    return replace(policy, file=policy.file.model_copy(update={"roles": {ADMIN: [ME]}}))
+
+
+async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
+    async with wiring.open_core(settings, tools, policy, settings.data / "terminal.db") as core:
+        async with core.store.transaction() as tx:
+            await tx.people.meet(ME, getpass.getuser(), (locale.getlocale()[0] or "")[:2])
+        say(f"Signoff with {settings.model}. {HELP}", "dim")
+        async with wiring.working(core) as lanes:
+            await wiring.until_one_ends(take_turns(core, lanes), clock.keep_time(core))
+
+
+async def take_turns(core: Core, lanes: Lanes) -> None:
+    while True:
+        with console().status(""):
+            await lanes.settle()
+        async with core.store.transaction() as tx:
+            for item in await tx.outbox.queued(HERE):
+                await show(core, tx, item)
+                await tx.outbox.remove(item)
+            waiting = next(iter(await tx.calls.waiting()), None)
+            card = (await tx.cards.of(waiting.id))[0] if waiting else None
+            if card:
+                await show_card(core, tx, card)
+        prompt = "Approve? y, n, or a reason to reject: " if card else "> "
+        line = await in_thread(partial(ask, prompt))
+        if line == "/quit":
+            return
+        async with core.store.transaction() as tx:
+            await obey(core, tx, line, card)
+
+
+def ask(prompt: str) -> str:
+    try:
+        return well_formed(input(prompt).strip())
+    except EOFError:
+        return "/quit"
+
+
+async def obey(core: Core, tx: Transaction, line: str, card: Card | None) -> None:
+    words, call = await words_of(tx, ME), card and await tx.calls.get(card.call)
+    if line == "/new":
+        await turns.start_afresh(tx, HERE, ME)
+        say(words("chat.new"))
+    elif line == "/tools":
+        say(describe_tools(core, ME, words))
+    elif not line or line.startswith("/"):
+        say(HELP, "dim")
+    elif call and line.lower() in ("y", "yes"):
+        say(await approvals.approve(core, tx, call, ME), "dim")
+    elif call:
+        reason = "" if line.lower() in ("n", "no") else line
+        say(await approvals.reject(core, tx, call, ME, reason), "dim")
+    else:
+        await tx.inbox.add(Incoming(chat=HERE, sender=ME, text=line))
+
+
+async def show(core: Core, tx: Transaction, item: Outgoing) -> None:
+    if item.kind != "card":
+        say(item.text, "" if item.kind == "reply" else "yellow")
+    elif (card := await tx.cards.get(item.text)) and (call := await tx.calls.get(card.call)):
+        is_newest = [o for o in await tx.outbox.queued(HERE) if o.text == item.text] == [item]
+        if call.ended and is_newest:
+            view = await view_of(core, tx, card, call)
+            say(f"{view.title}: {' '.join(view.status)}", "dim")
+
+
+async def show_card(core: Core, tx: Transaction, card: Card) -> None:
+    from rich.panel import Panel
+    from rich.text import Text
+
+    if call := await tx.calls.get(card.call):
+        view = await view_of(core, tx, card, call)
+        console().print(Panel(Text(view.in_full(), overflow="fold"), border_style="yellow"))

@@ -1,0 +1,102 @@
+"""`signoff doctor`: checks each part, and says how to mend it."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+
+import typer
+
+from bot.cli import wiring
+from bot.cli.console import say
+from bot.logs import configure_logging
+from bot.policy import load_policy
+from bot.providers import Message, ModelError, Models, Request, ToolSpec
+from bot.settings import Settings
+from bot.store import StoreError
+from bot.store.sqlite import Sqlite
+from tools.errors import SetupError
+
+PROBE = Request(
+    "Use the tool.",
+    [Message("user", "What time is it?")],
+    [ToolSpec("current_time", "Tell the time now.", {"type": "object", "properties": {}})],
+)
+FIXES = {
+    "outage": "Start the server (for Ollama: `ollama serve`), or correct its address in .env.",
+    "key": "Put a valid API key in .env.",
+    "quota": "Add credit to the account.",
+    "missing": "Correct SIGNOFF_MODEL, or for Ollama run `ollama pull {name}`.",
+    "no_tools": "Set SIGNOFF_MODEL to a model that can call tools.",
+}
+
+
+def doctor() -> None:
+    """Check the token, the model, its tool support, the policy and the database."""
+    configure_logging(100)
+    if not asyncio.run(examine(wiring.read_settings())):
+        raise typer.Exit(1)
+
+
+async def examine(settings: Settings) -> bool:
+    checks: dict[str, Callable[[Settings], Awaitable[str]]] = {
+        "secrets": check_secrets,
+        "token": check_token,
+        "model": check_model,
+        "policy": check_policy,
+        "database": check_database,
+    }
+    healthy = True
+    for name, check in checks.items():
+        try:
+            say(f"✓ {name}: {await check(settings)}")
+        except (SetupError, StoreError, OSError) as error:
+            say(f"✗ {name}: {error}", "red")
+            healthy = False
+    return healthy
+
+
+async def check_secrets(settings: Settings) -> str:
+    for path in (settings.home / ".env", settings.data):
+        if path.exists() and path.stat().st_mode & 0o077:
+            raise SetupError(f"other users can read {path}. Run: chmod go-rwx {path}")
+    return "readable by their owner only"
+
+
+async def check_token(settings: Settings) -> str:
+    from bot.telegram.api import connect
+
+    async with connect(settings) as bot:
+        return f"@{bot.username}"
+
+
+async def check_model(settings: Settings) -> str:
+    async with contextlib.aclosing(Models(settings)) as models:
+        try:
+            reply = await models.complete(settings.model, PROBE)
+            tokens = (await models.abilities(settings.model)).context_tokens
+        except ModelError as error:
+            fix = FIXES.get(error.kind, "").format(name=settings.model.partition(":")[2])
+            raise SetupError(f"{settings.model}: {error}. {fix}") from None
+    called = "called a tool" if reply.calls else "accepts tools, but answered a trial without one"
+    return f"{settings.model} {called}; its context is {tokens} tokens"
+
+
+async def check_policy(settings: Settings) -> str:
+    tools = wiring.load_tools(settings)
+    policy = load_policy(settings.policy_file)
+    admins = f"{len(policy.admins)} admin(s)" if policy.admins else "no admin until one pairs"
+    return f"{admins}, {len(tools.usable())} tools"
+
+
+async def check_database(settings: Settings) -> str:
+    if not settings.database.exists():
+        if not os.access(settings.home, os.W_OK):
+            raise SetupError(
+                f"cannot write to {settings.home}. Set SIGNOFF_HOME to a folder of yours."
+            )
+        return "none yet; the first run makes it"
+    try:
+        return f"format {await Sqlite.examine(settings.database)}, intact"
+    except StoreError as error:
+        raise SetupError(f"{error}. Restore a backup, or move it away to start empty.") from None

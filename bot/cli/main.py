@@ -1,0 +1,29 @@
+"""The entry point."""
+
+import sys
+import traceback
+
+import typer
+
+from bot.cli import chat, doctor, run, setup
+from bot.store import StoreError
+from bot.text import redact, without_controls
+from tools.errors import SetupError
+
+app = typer.Typer(
+    help="A Telegram assistant that does nothing irreversible without a person's sign-off.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (run.run, setup.init, chat.chat, doctor.doctor):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (SetupError, StoreError, OSError) as error:
+        sys.exit(without_controls(redact(str(error))))
+    except Exception:
+        sys.exit(redact(traceback.format_exc()))

@@ -1,0 +1,173 @@
+"""`signoff init`: the guided set-up. Each answer is saved as soon as it has been checked."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+import typer
+from dotenv import set_key
+from pydantic import SecretStr
+
+from bot.cli import wiring
+from bot.cli.console import console, say
+from bot.providers import ModelError, Models
+from bot.settings import Settings, web_address
+from bot.text import keep_secret
+from tools.errors import SetupError
+
+PRESETS = {
+    "personal": "you alone; it asks before anything that can't be undone",
+    "team": "members ask, admins approve",
+    "readonly": "it can look, and change nothing",
+}
+SAMPLE = "Quarterly report\nSales are up 12%.\n"
+
+
+def init() -> None:
+    """Set up the token, the model and the policy. What is there already is kept."""
+    settings = wiring.read_settings()
+    if not sys.stdin.isatty() and (lacking := what_is_missing(settings)):
+        raise SetupError("\n".join([*lacking, "`signoff init` asks for these on a terminal."]))
+    guide(settings)
+    say("Ready. `signoff run` starts the bot; with no admin yet, it prints a link to become one.")
+
+
+def what_is_missing(settings: Settings) -> list[str]:
+    lacking = []
+    if not settings.telegram_bot_token:
+        lacking.append("TELEGRAM_BOT_TOKEN is not set. Get a token from @BotFather for .env.")
+    if not settings.policy_file.exists():
+        presets = resources.files("policies")
+        lacking.append(f"There is no {settings.policy_file}. Copy a preset from {presets}.")
+    return lacking
+
+
+def guide(settings: Settings, *, with_telegram: bool = True) -> Settings:
+    say(f"Setting up Signoff in {settings.home}", "bold")
+    if with_telegram and not settings.telegram_bot_token:
+        say("\nIn Telegram, send /newbot to @BotFather. It answers with a token.")
+        settings = until_right(ask_for_token, settings)
+    if "model" not in settings.model_fields_set and sys.stdin.isatty():
+        settings = until_right(ask_for_model, settings)
+    if not settings.policy_file.exists():
+        say("\nWhich policy do you want to begin with? You can edit it at any time.")
+        write_preset(settings, choose(PRESETS))
+    return settings
+
+
+def until_right(step: Callable[[Settings], Settings], settings: Settings) -> Settings:
+    while True:
+        try:
+            return step(settings)
+        except (SetupError, ModelError, ValueError) as error:
+            say(f"That didn't work: {error}", "red")
+
+
+def choose(options: dict[str, str]) -> str:
+    names = list(options)
+    for number, name in enumerate(names, start=1):
+        say(f"  {number}. {name}" + (f": {options[name]}" if options[name] else ""))
+    while True:
+        answer = typer.prompt("Number or name", default="1").strip().lower()
+        for number, name in enumerate(names, start=1):
+            if answer in (str(number), name.lower()):
+                return name
+        say(f"Type a number from 1 to {len(names)}.", "red")
+
+
+def ask_secret(question: str, **options: Any) -> SecretStr:
+    secret = typer.prompt(f"{question} (hidden)", hide_input=True, **options).strip()
+    keep_secret([secret])
+    return SecretStr(secret)
+
+
+def save(settings: Settings, **values: Any) -> Settings:
+    path = settings.home / ".env"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    for name, value in values.items():
+        text = value.get_secret_value() if isinstance(value, SecretStr) else value
+        set_key(path, Settings.variables()[name], text)
+    path.chmod(0o600)
+    return settings.model_copy(update=values)
+
+
+def ask_for_token(settings: Settings) -> Settings:
+    from bot.telegram.api import connect
+
+    async def name_of_bot(token: SecretStr) -> str:
+        async with connect(settings.model_copy(update={"telegram_bot_token": token})) as bot:
+            return bot.username
+
+    token = ask_secret("Token")
+    say(f"That is @{asyncio.run(name_of_bot(token))}.", "green")
+    return save(settings, telegram_bot_token=token)
+
+
+async def list_models(settings: Settings, provider: str) -> list[str]:
+    async with contextlib.aclosing(Models(settings)) as models:
+        return await (await models.provider(f"{provider}:any")).list_models()
+
+
+def ask_for_model(settings: Settings) -> Settings:
+    try:
+        local = asyncio.run(list_models(settings, "ollama"))
+    except ModelError:
+        say("\nOllama isn't running here (ollama.com has it, for models on your own machine).")
+        options = {}
+    else:
+        say("\nOllama is running. Which model do you want?")
+        note = "" if settings.model.removeprefix("ollama:") in local else "; it will be downloaded"
+        options = {f"ollama:{name}": "" for name in local}
+        options = {settings.model: ""} | options | {settings.model: f"recommended{note}"}
+    options["openai"] = "OpenAI or a compatible server, with an API key"
+    choice = choose(options)
+    if choice == "openai":
+        return ask_for_api(settings)
+    if choice.removeprefix("ollama:") not in local:
+        asyncio.run(pull(settings, choice.removeprefix("ollama:")))
+    host = {"ollama_host": settings.ollama_host} if os.environ.get("OLLAMA_HOST") else {}
+    return save(settings, model=choice, **host)
+
+
+def ask_for_api(settings: Settings) -> Settings:
+    address = typer.prompt("The server's address", default=settings.openai_base_url or "OpenAI")
+    values: dict[str, Any] = (
+        {} if address == "OpenAI" else {"openai_base_url": web_address(address)}
+    )
+    key = settings.openai_api_key or ask_secret("API key", default="", show_default=False)
+    values |= {"openai_api_key": key} if key else {}
+    names = asyncio.run(list_models(settings.model_copy(update=values), "openai"))
+    if not names:
+        raise SetupError("the server lists no models.")
+    return save(settings, model=f"openai:{choose(dict.fromkeys(names, ''))}", **values)
+
+
+async def pull(settings: Settings, model: str) -> None:
+    from rich.markup import escape
+    from rich.progress import DownloadColumn, Progress
+
+    from bot.providers.ollama import Ollama
+
+    async with contextlib.AsyncExitStack() as stack:
+        ollama = Ollama(settings, model)
+        stack.push_async_callback(ollama.close)
+        columns = (*Progress.get_default_columns(), DownloadColumn())
+        bar = stack.enter_context(Progress(*columns, console=console()))
+        task = bar.add_task(model)
+        async for status, done, total in ollama.pull():
+            sizes: dict[str, Any] = {"completed": done, "total": total} if total else {}
+            bar.update(task, description=escape(status), **sizes)
+
+
+def write_preset(settings: Settings, preset: str) -> None:
+    settings.policy_file.parent.mkdir(parents=True, exist_ok=True)
+    settings.policy_file.write_bytes((resources.files("policies") / f"{preset}.yaml").read_bytes())
+    workspace = settings.workspace("workspace")
+    if not workspace.resolve("report.txt").exists():
+        workspace.write("report.txt", SAMPLE.encode())
+    say(f"Wrote {settings.policy_file}. To try a card, ask: Delete the file report.txt", "green")

@@ -9,11 +9,10 @@ from bot.agent import clock
 from bot.agent.core import Core
 from bot.cli import setup, wiring
 from bot.logs import configure_logging
-from bot.policy import Policy, load_policy
+from bot.policy import load_policy
 from bot.providers import ModelError
 from bot.settings import Settings
 from tools.errors import SetupError
-from tools.registry import Registry
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +25,13 @@ def run() -> None:
             raise SetupError("\n".join([*lacking, "Or run `signoff init` on a terminal."]))
         settings = setup.guide(settings)
     configure_logging(logging.INFO)
+    asyncio.run(serve(settings))
+
+
+async def serve(settings: Settings) -> None:
     tools = wiring.load_tools(settings)
-    asyncio.run(serve(settings, tools, load_policy(settings.policy_file)))
+    policy = load_policy(settings.policy_file)
 
-
-async def serve(settings: Settings, tools: Registry, policy: Policy) -> None:
     from bot.telegram.polling import poll
     from bot.telegram.service import publish_menu, telegram_side
 

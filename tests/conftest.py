@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.standins.telegram import TOKEN
+from tests.standins.world import ProcessWorld, World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def world(tmp_path):
+    async with World.open(tmp_path) as world:
+        yield world
+        world.release()
+    assert not world.model.refused, "the model was sent a malformed request"
+
+
+@pytest.fixture
+async def process(tmp_path):
+    async with ProcessWorld.open(tmp_path) as world:
+        yield world
+    assert not world.model.refused, "the model was sent a malformed request"
+    assert TOKEN not in world.log.read_text(), "the token was logged"

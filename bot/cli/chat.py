@@ -5,6 +5,7 @@ import getpass
 import locale
 import logging
 import sys
+import termios
 from dataclasses import replace
 from functools import partial
 
@@ -111,6 +112,8 @@ async def show_card(core: Core, tx: Transaction, card: Card) -> None:
     from rich.panel import Panel
     from rich.text import Text
 
+    if sys.stdin.isatty():  # a "y" typed or pasted before the card was shown approves nothing
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     if call := await tx.calls.get(card.call):
         view = await view_of(core, tx, card, call)
         console().print(Panel(Text(view.in_full(), overflow="fold"), border_style="yellow"))

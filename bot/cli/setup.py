@@ -16,7 +16,7 @@ from bot.cli import wiring
 from bot.cli.console import console, say
 from bot.providers import ModelError, Models
 from bot.settings import Settings, web_address
-from bot.text import keep_secret
+from bot.text import keep_secret, without_controls
 from tools.errors import SetupError
 
 PRESETS = {
@@ -118,7 +118,7 @@ def ask_for_model(settings: Settings) -> Settings:
         local = asyncio.run(list_models(settings, "ollama"))
     except ModelError:
         say("\nOllama isn't running here (ollama.com has it, for models on your own machine).")
-        options = {}
+        options = {"ollama": "start it with `ollama serve`, then choose this to look again"}
     else:
         say("\nOllama is running. Which model do you want?")
         note = "" if settings.model.removeprefix("ollama:") in local else "; it will be downloaded"
@@ -128,6 +128,8 @@ def ask_for_model(settings: Settings) -> Settings:
     choice = choose(options)
     if choice == "openai":
         return ask_for_api(settings)
+    if choice == "ollama":
+        return ask_for_model(settings)
     if choice.removeprefix("ollama:") not in local:
         asyncio.run(pull(settings, choice.removeprefix("ollama:")))
     host = {"ollama_host": settings.ollama_host} if os.environ.get("OLLAMA_HOST") else {}
@@ -139,12 +141,17 @@ def ask_for_api(settings: Settings) -> Settings:
     values: dict[str, Any] = (
         {} if address == "OpenAI" else {"openai_base_url": web_address(address)}
     )
-    key = settings.openai_api_key or ask_secret("API key", default="", show_default=False)
+    blank = "to keep OPENAI_API_KEY" if settings.openai_api_key else "for none"
+    key = ask_secret(f"API key, or Enter {blank}", default="", show_default=False)
     values |= {"openai_api_key": key} if key else {}
     names = asyncio.run(list_models(settings.model_copy(update=values), "openai"))
     if not names:
         raise SetupError("the server lists no models.")
-    return save(settings, model=f"openai:{choose(dict.fromkeys(names, ''))}", **values)
+    say("Which model do you want? It must be able to call tools.")
+    values["model"] = f"openai:{choose(dict.fromkeys(names, ''))}"
+    if key and os.environ.get("OPENAI_API_KEY"):
+        say("Unset OPENAI_API_KEY in your shell: it wins over the key saved in .env.", "yellow")
+    return save(settings, **values)
 
 
 async def pull(settings: Settings, model: str) -> None:
@@ -161,7 +168,7 @@ async def pull(settings: Settings, model: str) -> None:
         task = bar.add_task(model)
         async for status, done, total in ollama.pull():
             sizes: dict[str, Any] = {"completed": done, "total": total} if total else {}
-            bar.update(task, description=escape(status), **sizes)
+            bar.update(task, description=escape(without_controls(status)), **sizes)
 
 
 def write_preset(settings: Settings, preset: str) -> None:

@@ -1,5 +1,6 @@
 """The one folder that a chat's file tools can reach."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -24,6 +25,11 @@ class Workspace:
         root = self.root.resolve()
         try:
             real = Path(os.path.realpath(root / path))
+            with contextlib.suppress(FileNotFoundError):
+                real.stat()  # refuses a name that is too long, or that goes through a file
+            # realpath gives up at a symlink loop, and leaves the links after it unfollowed.
+            if any(part.is_symlink() for part in (real, *real.parents)):
+                raise ValueError
             allowed = real.is_relative_to(root) and not self._is_protected(real)
         except (OSError, ValueError):
             raise ToolError(f"{path!r} is not a usable path.") from None
@@ -61,11 +67,12 @@ class Workspace:
         self.file(path).unlink()
 
     def _is_protected(self, real: Path) -> bool:
-        return any(
-            real.is_relative_to(other.resolve())
-            or (real.exists() and other.exists() and real.samefile(other))
-            for other in self.protected
-        )
+        if any(real.is_relative_to(other.resolve()) for other in self.protected):
+            return True
+        if not real.is_file() or real.stat().st_nlink == 1:
+            return False
+        files = (file for other in self.protected for file in (other, *other.rglob("*")))
+        return any(file.exists() and real.samefile(file) for file in files)
 
 
 def replace_file(path: Path, content: bytes) -> None:

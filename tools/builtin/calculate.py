@@ -20,7 +20,14 @@ def floor_divide(left: Decimal, right: Decimal) -> Decimal:
 
 
 def round_half_up(value: Decimal, places: Decimal = Decimal(0)) -> Decimal:
-    return value.quantize(Decimal(1).scaleb(-places), decimal.ROUND_HALF_UP)
+    with decimal.localcontext():  # rounding that was asked for doesn't make the answer inexact
+        return value.quantize(Decimal(1).scaleb(-places), decimal.ROUND_HALF_UP)
+
+
+def power(base: Decimal, exponent: Decimal) -> Decimal:
+    if not base and exponent < 0:  # Decimal answers Infinity
+        raise ZeroDivisionError
+    return base**exponent
 
 
 OPERATORS: dict[type[ast.AST], Callable[..., Decimal]] = {
@@ -30,7 +37,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Decimal]] = {
     ast.Div: operator.truediv,
     ast.FloorDiv: floor_divide,
     ast.Mod: lambda left, right: left - right * floor_divide(left, right),
-    ast.Pow: operator.pow,
+    ast.Pow: power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
@@ -67,13 +74,17 @@ def calculate(expression: Annotated[str, Field(max_length=500)]) -> str:
     source = expression.strip().replace("^", "**").replace("×", "*").replace("÷", "/")
     with decimal.localcontext(prec=DIGITS, Emax=999, Emin=-999) as context:
         context.clear_flags()
+        context.traps[decimal.Underflow] = True
         try:
-            value = evaluate(ast.parse(source, mode="eval").body, source).normalize()
+            value = evaluate(ast.parse(source, mode="eval").body, source)
         except ZeroDivisionError:
             raise ToolError("Division by zero.") from None
         except decimal.Overflow:
             raise ToolError("The result is too large: the limit is 1e999.") from None
+        except decimal.Underflow:
+            raise ToolError("The result is too small: the limit is 1e-999.") from None
         except (SyntaxError, ArithmeticError, TypeError, ValueError, RecursionError):
             raise ToolError(f"That has no value. {USAGE}") from None
+        value = value.normalize() or Decimal(0)  # never -0
         text = f"{value:f}" if abs(value.adjusted()) < DIGITS else str(value)
         return f"{text} (rounded to {DIGITS} digits)" if context.flags[decimal.Inexact] else text

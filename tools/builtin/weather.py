@@ -41,6 +41,14 @@ async def get(client: httpx.AsyncClient, url: str, **query: Any) -> Any:
         raise ToolError(f"The weather service failed ({type(error).__name__}).") from None
 
 
+def sky(code: int | None) -> str:
+    return next((name for top, name in SKIES.items() if code in range(top + 1)), "unknown")
+
+
+def reading(value: float | None, unit: str) -> str:
+    return "unknown" if value is None else f"{value} {unit}"
+
+
 @tool(read_only=True)
 async def get_weather(
     context: Context,
@@ -75,7 +83,7 @@ async def get_weather(
     unit = forecast["current_units"] | forecast["daily_units"]
     return {
         "place": ", ".join(place[key] for key in ("name", "admin1", "country") if key in place),
-        "sky": next(sky for code, sky in SKIES.items() if now["weather_code"] <= code),
-        "now": {label: f"{now[key]} {unit[key]}" for key, label in NOW.items()},
-        "today": {label: f"{today[key][0]} {unit[key]}" for key, label in TODAY.items()},
+        "sky": sky(now["weather_code"]),
+        "now": {label: reading(now[key], unit[key]) for key, label in NOW.items()},
+        "today": {label: reading(today[key][0], unit[key]) for key, label in TODAY.items()},
     }

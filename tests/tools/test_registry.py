@@ -1,0 +1,61 @@
+import pytest
+
+from tools.errors import SetupError
+from tools.registry import Registry
+from tools.settings import ToolSettings
+
+
+def source(signature="greet()", decorator="@tool", body='"""Say héllo."""'):
+    return f"from tools import tool\n{decorator}\ndef {signature}:\n    {body}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(**files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.py").write_bytes(text.encode())
+        registry = Registry(ToolSettings())
+        registry.add_builtins()
+        registry.add_custom(tmp_path)
+        return registry
+
+    return load
+
+
+@pytest.mark.parametrize("text", [source(), "\ufeff" + source().replace("\n", "\r\n")])
+def test_a_custom_file_loads_whichever_editor_saved_it(load, text):
+    assert load(mine=text, _draft="not python!").known["greet"].description == "Say héllo."
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("\n\ndef broken(:\n", ":3: "),
+        ("\nimport no_such_module\n", ":2: ModuleNotFoundError"),
+        ("raise SystemExit(1)", ":1: SystemExit"),
+        (source(body="pass"), ":2: .*needs a docstring"),
+        (source("greet(name)"), ":2: .*give name a type"),
+        (source("greet(*names: str)"), ":2: .*plain named parameter"),
+        (source("привет()"), ":2: .*at most 64"),
+        (source("calculate()"), ": there is already a tool named calculate"),
+    ],
+)
+def test_a_broken_file_is_named_with_its_fault(load, text, fault):
+    with pytest.raises(SetupError, match=rf"mine\.py{fault}"):
+        load(mine=text)
+
+
+def test_every_broken_file_is_reported_at_once(load):
+    with pytest.raises(SetupError, match=r"b\.py: .*already.*\n.*c\.py:1"):
+        load(a=source(), b=source(), c="1/0")
+
+
+def test_importing_a_built_in_tool_is_not_a_duplicate(load):
+    assert "calculate" in load(mine="from tools.builtin.calculate import calculate").known
+
+
+def test_a_tool_that_lacks_something_is_not_usable(load):
+    registry = load(mine=source(decorator="@tool(requires=lambda settings: 'Set a key.')"))
+    names = [tool.name for tool in registry.usable()]
+    assert "greet" in registry.known and "greet" not in names
+    assert "calculate" in names and names == sorted(names)

@@ -1,167 +1,130 @@
-"""A scripted model behind OpenAI's Chat Completions and Ollama's native chat protocol."""
+"""A model that plays scripts, behind each API that Signoff speaks.
+
+An API is one module in WIRES, with PATH, CONTENT_TYPE, FIXED (replies that never change) and
+`read`, `fault`, `events`, `frame` and `error`. Every reply is a stream.
+"""
 
 import asyncio
 import itertools
-import json
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from types import ModuleType
 
 from aiohttp import web
 
-Json = dict[str, Any]
+from tests.standins import model_chat, model_ollama, model_responses
+from tests.standins.model_types import Answer, Call, Json, Raw, Turn, View
+
+__all__ = ["Answer", "Call", "Model", "Raw", "Step", "Turn"]
+
+WIRES = (model_chat, model_ollama, model_responses)
+TAG = re.compile(r"job\d{5}x")
+Step = str | Call | list[Call] | Answer
 
 
-@dataclass
-class Call:
-    name: str
-    arguments: Json | str = field(default_factory=dict)  # a string goes out as it is
-
-
-Step = str | Call | list[Call]
-
-
-def text_of(message: Json) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
-
-
-def broken_pairing(messages: list[Json]) -> str | None:
-    """OpenAI's rule: each call is answered, at once and once, and no result stands alone."""
-    waiting: list[str] = []
-    for message in messages:
-        if message["role"] == "tool":
-            if message.get("tool_call_id") not in waiting:
-                return "a tool message answers no preceding tool call"
-            waiting.remove(message["tool_call_id"])
-        elif waiting:
-            break
-        else:
-            waiting = [call["id"] for call in message.get("tool_calls") or []]
-    return f"tool calls without a result: {waiting}" if waiting else None
+def as_answer(step: Step) -> Answer:
+    match step:
+        case str():
+            return Answer(step)
+        case Call():
+            return Answer(calls=[step])
+        case list():
+            return Answer(calls=step)
+    return step
 
 
 class Model:
-    """Plays the script named in the newest user message that names one.
+    """A user message picks a script by holding its tag, and the newest such message counts.
 
-    It keeps no place in the script: the step is read off the history it is sent, so it
-    behaves the same after the bot restarts. Past the last step it says "done <tag>".
+    The replies since that message give the step, so a restart of the bot loses nothing.
+    A script that has run out answers "done <tag>".
     """
 
     def __init__(self) -> None:
-        self.requests: list[Json] = []
-        self.refused: list[str] = []
-        self.failures: list[int] = []  # HTTP statuses to answer the next requests with
-        self.delay = 0.0
-        self._scripts: dict[str, tuple[Step, ...]] = {}
-        self._ids = itertools.count(1)
+        self.requests: list[Json] = []  # as they came over the wire
+        self.views: list[View] = []  # the same requests, alike for every API
+        self.refused: list[str] = []  # why a request was malformed
+        self.failures: list[int] = []  # the next requests get these HTTP statuses
+        self.delay = 0.0  # seconds before a reply begins
+        self._queued: list[Raw] = []
+        self._scripts: dict[str, list[Answer]] = {}
+        self._call_ids = (f"call_{number}" for number in itertools.count(1))
 
     def script(self, *steps: Step) -> str:
+        """Returns the tag."""
         tag = f"job{len(self._scripts):05}x"
-        self._scripts[tag] = steps
+        self._scripts[tag] = [as_answer(step) for step in steps]
         return tag
 
+    def queue(self, *replies: Raw) -> None:
+        """The next requests get these, whatever they ask."""
+        self._queued += replies
+
+    # The newest request
+
+    def messages(self) -> list[Turn]:
+        return self.views[-1].messages
+
     def results(self) -> list[str]:
-        """The tool results in the newest request."""
-        return [text_of(m) for m in self.requests[-1]["messages"] if m["role"] == "tool"]
+        return [turn.text for turn in self.messages() if turn.role == "tool"]
+
+    def offered(self) -> list[str]:
+        return list(self.views[-1].tools)
+
+    # What the bot calls
 
     def routes(self) -> list[web.RouteDef]:
-        def fixed(body: Json) -> Any:
-            async def handler(_: web.Request) -> web.Response:
-                return web.json_response(body)
-
-            return handler
-
-        listed = {"id": "scripted", "object": "model", "created": 0, "owned_by": "rig"}
-        card = {
-            "capabilities": ["completion", "tools"],
-            "details": {"family": "llama"},
-            "model_info": {"general.architecture": "llama", "llama.context_length": 32768},
-        }
-        return [
-            web.post("/v1/chat/completions", self._openai),
-            web.get("/v1/models", fixed({"object": "list", "data": [listed]})),
-            web.get("/v1/models/{name}", fixed(listed)),
-            web.post("/api/chat", self._ollama),
-            web.post("/api/show", fixed(card)),
-            web.get("/api/tags", fixed({"models": [{"model": "scripted:latest"}]})),
-            web.get("/api/version", fixed({"version": "0.24.0"})),
+        return [web.post(wire.PATH, partial(self._handle, wire)) for wire in WIRES] + [
+            web.route(method, path, partial(send_fixed, body))
+            for wire in WIRES
+            for (method, path), body in wire.FIXED.items()
         ]
 
-    async def _next(self, body: Json) -> tuple[str, list[Call]]:
-        self.requests.append(body)
-        if self.failures:
-            error = web.HTTPInternalServerError(text='{"error": {"message": "try again"}}')
-            error.set_status(self.failures.pop(0))
-            raise error
-        await asyncio.sleep(self.delay)
-        answered = 0
-        for message in reversed(body["messages"]):
-            answered += message["role"] == "assistant"
-            if message["role"] == "user" and (tags := re.findall(r"job\d{5}x", text_of(message))):
-                steps = self._scripts[tags[-1]]
-                step = steps[answered] if answered < len(steps) else f"done {tags[-1]}"
-                if isinstance(step, str):
-                    return step, []
-                return "", step if isinstance(step, list) else [step]
-        return "Hello.", []
-
-    async def _openai(self, request: web.Request) -> web.Response:
+    async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
         body = await request.json()
-        if fault := broken_pairing(body["messages"]):
+        if fault := wire.fault(body) if body.get("stream") else "the stand-in only streams":
             self.refused.append(fault)
-            return web.json_response({"error": {"message": fault}}, status=400)
-        text, calls = await self._next(body)
-        wired = [
-            {
-                "id": f"call_{next(self._ids)}",
-                "type": "function",
-                "function": {
-                    "name": c.name,
-                    "arguments": c.arguments
-                    if isinstance(c.arguments, str)
-                    else json.dumps(c.arguments),
-                },
-            }
-            for c in calls
-        ]
-        head = {"id": "reply", "created": 0, "model": body["model"]}
-        usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-        finish = "tool_calls" if calls else "stop"
-        if not body.get("stream"):
-            message = {"role": "assistant", "content": text or None, "tool_calls": wired or None}
-            choice = {"index": 0, "message": message, "finish_reason": finish}
-            whole = {"object": "chat.completion", "choices": [choice], "usage": usage}
-            return web.json_response(head | whole)
-        deltas: list[Json] = [{"role": "assistant"}]
-        deltas += [{"content": text[i : i + 200]} for i in range(0, len(text), 200)]
-        for index, call in enumerate(wired):
-            name, arguments = call["function"]["name"], call["function"]["arguments"]
-            first = call | {"index": index, "function": {"name": name, "arguments": arguments[:5]}}
-            rest = {"index": index, "function": {"arguments": arguments[5:]}}
-            deltas += [{"tool_calls": [first]}, {"tool_calls": [rest]}]
-        chunks: list[Json] = [{"choices": [{"index": 0, "delta": d}]} for d in deltas]
-        chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}]
-        chunks += [{"choices": [], "usage": usage}] if body.get("stream_options") else []
-        head["object"] = "chat.completion.chunk"
-        events = "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks)
-        return web.Response(text=events + "data: [DONE]\n\n", content_type="text/event-stream")
+            return web.json_response(wire.error(fault), status=400)
+        view = wire.read(body)
+        self.requests.append(body)
+        self.views.append(view)
+        if self.failures:
+            return web.json_response(wire.error("try again"), status=self.failures.pop(0))
+        reply = self._queued.pop(0) if self._queued else Raw(self._step(view))
+        await asyncio.sleep(self.delay)
+        if reply.status != 200:
+            error = wire.error(reply.error) if isinstance(reply.error, str) else reply.error
+            return web.json_response(error, status=reply.status, headers=reply.headers)
+        events = reply.events
+        if isinstance(events, Answer):
+            events = list(wire.events(events, body, self._call_ids))
+        frames = [e if isinstance(e, str) else wire.frame(e) for e in events[: reply.cut_after]]
+        return await send_stream(request, wire.CONTENT_TYPE, frames, reply)
 
-    async def _ollama(self, request: web.Request) -> web.Response:
-        body = await request.json()
-        text, calls = await self._next(body)
-        message: Json = {"role": "assistant", "content": text}
-        if calls:
-            message["tool_calls"] = [
-                {"function": {"name": c.name, "arguments": c.arguments}} for c in calls
-            ]
-        head = {"model": body["model"], "created_at": "2026-01-01T00:00:00Z"}
-        end = {"done": True, "done_reason": "stop", "prompt_eval_count": 100, "eval_count": 10}
-        if not body.get("stream", True):
-            return web.json_response(head | end | {"message": message})
-        lines = [
-            head | {"message": message, "done": False},
-            head | end | {"message": {"role": "assistant", "content": ""}},
-        ]
-        stream = "".join(json.dumps(line) + "\n" for line in lines)
-        return web.Response(text=stream, content_type="application/x-ndjson")
+    def _step(self, view: View) -> Answer:
+        replies = 0
+        for turn in reversed(view.messages):
+            if turn.role == "assistant":
+                replies += 1
+            elif turn.role == "user" and (tags := TAG.findall(turn.text)):
+                left = self._scripts[tags[-1]][replies:]
+                return left[0] if left else Answer(f"done {tags[-1]}")
+        return Answer("Hello.")
+
+
+async def send_fixed(body: Json, _: web.Request) -> web.Response:
+    return web.json_response(body)
+
+
+async def send_stream(
+    request: web.Request, content_type: str, frames: list[str], reply: Raw
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": content_type} | reply.headers)
+    await response.prepare(request)
+    for position, frame in enumerate(frames if reply.pause else ["".join(frames)]):
+        if position:
+            await asyncio.sleep(reply.pause)
+        await response.write(frame.encode())
+    if reply.hang_up and request.transport:
+        request.transport.close()
+    return response

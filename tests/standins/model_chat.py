@@ -1,0 +1,71 @@
+"""The model stand-in's wire for Chat Completions."""
+
+import json
+from collections.abc import Iterator
+
+from tests.standins.model_types import (
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    Answer,
+    Call,
+    Json,
+    Turn,
+    View,
+    text_of,
+    unpaired,
+)
+
+PATH, CONTENT_TYPE = "/v1/chat/completions", "text/event-stream"
+LISTED = {"id": "scripted", "object": "model", "created": 0, "owned_by": "tests"}
+FIXED = {
+    ("GET", "/v1/models"): {"object": "list", "data": [LISTED]},
+    ("GET", "/v1/models/{name}"): LISTED,
+}
+
+
+def read(body: Json) -> View:
+    offered = [tool["function"] for tool in body.get("tools", [])]
+    return View([turn(m) for m in body["messages"]], {f["name"]: f["parameters"] for f in offered})
+
+
+def turn(message: Json) -> Turn:
+    calls = {}
+    for call in message.get("tool_calls") or []:
+        name, given = call["function"]["name"], call["function"]["arguments"]
+        calls[call["id"]] = Call(name, json.loads(given) if isinstance(given, str) else given)
+    text = text_of(message.get("content"))
+    return Turn(message["role"], text, calls, message.get("tool_call_id"))
+
+
+def fault(body: Json) -> str | None:
+    return unpaired(read(body).messages)
+
+
+def chunk(delta: Json, finish: str | None = None) -> Json:
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    return {"id": "reply", "object": "chat.completion.chunk", "choices": [choice]}
+
+
+def events(answer: Answer, body: Json, ids: Iterator[str]) -> Iterator[Json | str]:
+    yield chunk({"role": "assistant"})
+    yield from (chunk({"content": piece}) for piece in answer.pieces)
+    for index, call in enumerate(answer.calls):
+        opening = {"name": call.name, "arguments": call.written[:5]}
+        for part in (
+            {"id": next(ids), "type": "function", "function": opening},
+            {"function": {"arguments": call.written[5:]}},
+        ):
+            yield chunk({"tool_calls": [{"index": index, **part}]})
+    yield chunk({}, "length" if answer.truncated else "tool_calls" if answer.calls else "stop")
+    if body.get("stream_options", {}).get("include_usage"):
+        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+        yield chunk({}) | {"choices": [], "usage": usage}
+    yield "data: [DONE]\n\n"
+
+
+def frame(event: Json) -> str:
+    return f"data: {json.dumps(event)}\n\n"
+
+
+def error(message: str) -> Json:
+    return {"error": {"message": message}}

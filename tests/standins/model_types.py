@@ -1,0 +1,82 @@
+"""What a test tells the model stand-in to answer, and what it reads back, for any API."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 10  # what every scripted answer reports
+PIECE_CHARS = 200
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: Json | str = field(default_factory=dict)  # a string is sent unchanged
+
+    @property
+    def written(self) -> str:
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
+
+
+@dataclass
+class Answer:
+    """A step with text, calls or both."""
+
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    truncated: bool = False  # it ran into the output limit
+
+    @property
+    def pieces(self) -> list[str]:
+        return [self.text[at : at + PIECE_CHARS] for at in range(0, len(self.text), PIECE_CHARS)]
+
+
+@dataclass
+class Raw:
+    """One HTTP reply, spelled out. A status other than 200 sends `error` instead of a stream."""
+
+    events: list[Json | str] | Answer = field(default_factory=list)  # a string is sent unframed
+    status: int = 200
+    error: Json | str = "try again"  # a message to put in the API's own shape, or the whole body
+    headers: dict[str, str] = field(default_factory=dict)
+    pause: float = 0  # seconds between two events
+    cut_after: int | None = None  # send only events[:cut_after]
+    hang_up: bool = False  # drop the connection instead of ending the body
+
+
+@dataclass
+class Turn:
+    role: str  # system, user, assistant or tool
+    text: str
+    calls: dict[str, Call] = field(default_factory=dict)  # by id
+    answers: str | None = None  # the id of the call whose result this is
+
+
+@dataclass
+class View:
+    """A request with the API's own layout taken away."""
+
+    messages: list[Turn]
+    tools: dict[str, Json]  # each offered tool's schema, by its name
+
+
+def text_of(content: str | list[Json] | None) -> str:
+    return (
+        content if isinstance(content, str) else "".join(p.get("text", "") for p in content or [])
+    )
+
+
+def unpaired(messages: list[Turn]) -> str | None:
+    """The fault, unless each call gets exactly one result before the conversation goes on."""
+    unanswered: set[str] = set()
+    for turn in messages:
+        if turn.role == "tool":
+            if turn.answers not in unanswered:
+                return f"the result for {turn.answers} follows no open call"
+            unanswered.remove(turn.answers)
+        elif unanswered:
+            break
+        else:
+            unanswered = set(turn.calls)
+    return f"no result for the calls {sorted(unanswered)}" if unanswered else None

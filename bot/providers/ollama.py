@@ -120,6 +120,8 @@ class Ollama:
 
 
 def spelled_out(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [spelled_out(option) for option in schema]
     if not isinstance(schema, dict):
         return schema
     notes = [
@@ -130,4 +132,4 @@ def spelled_out(schema: Any) -> Any:
         result["description"] = f"{schema.get('description', '')} ({', '.join(notes)})".strip()
     if "properties" in schema:
         result["properties"] = {k: spelled_out(v) for k, v in schema["properties"].items()}
-    return result
+    return result | {key: spelled_out(schema[key]) for key in ("items", "anyOf") if key in schema}

@@ -1,0 +1,48 @@
+"""The whole way through with a real model, when one is named. Telegram is the stand-in.
+
+SIGNOFF_TEST_MODEL=ollama:qwen3.5:9b pytest -s tests/test_real_model.py
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.standins.world import ADMIN
+
+MODEL = os.environ.get("SIGNOFF_TEST_MODEL")
+PASSED_ON = ("OLLAMA_HOST", "OPENAI_", "ANTHROPIC_", "SIGNOFF_OPENAI_API")
+PRESET = Path(__file__).parents[1] / "policies/personal.yaml"
+REQUEST = "Delete the file report.txt"
+PATIENCE = 600  # seconds for one reply: a local model may have no GPU
+
+pytestmark = pytest.mark.skipif(not MODEL, reason="set SIGNOFF_TEST_MODEL, such as ollama:NAME")
+
+
+@pytest.mark.parametrize("label, is_kept", [("Approve", False), ("Reject", True)])
+async def test_the_report_is_deleted_only_when_approved(process, label, is_kept):
+    report = process.workspace / "report.txt"
+    report.write_text("Sales")
+    process.env = {k: v for k, v in process.env.items() if not k.startswith(PASSED_ON)}
+    await process.start(
+        PRESET.read_text().replace("admin: []", f"admin: [{ADMIN}]"),
+        SIGNOFF_MODEL=MODEL,
+        SIGNOFF_MODEL_TIMEOUT=str(PATIENCE),
+        **{k: v for k, v in os.environ.items() if k.startswith(PASSED_ON)},
+    )
+    chat, transcript = process.telegram.chats[ADMIN], [f"Person: {REQUEST}"]
+    try:
+        process.telegram.say(ADMIN, REQUEST)
+        card = (await process.until(process.cards, "a card", PATIENCE))[0]
+        transcript += [f"Bot: {message.text}" for message in chat]
+        assert "Delete the file report.txt" in card.text and report.exists()
+
+        before = len(chat)
+        process.press(card, label)
+        transcript.append(f"Person taps {label}")
+        await process.until(lambda: chat[before:], "the model's answer", PATIENCE)
+        transcript += [f"The card now: {card.text}", *(f"Bot: {m.text}" for m in chat[before:])]
+        assert report.exists() == is_kept
+        assert f"{MODEL}: " not in process.log.read_text(), "a request to the model failed"
+    finally:
+        print(f"\n--- {MODEL}", *transcript, f"report.txt exists: {report.exists()}", sep="\n")

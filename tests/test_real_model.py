@@ -13,7 +13,12 @@ from tests.standins.world import ADMIN
 MODEL = os.environ.get("SIGNOFF_TEST_MODEL")
 PASSED_ON = ("OLLAMA_HOST", "OPENAI_", "ANTHROPIC_", "SIGNOFF_OPENAI_API")
 PRESET = Path(__file__).parents[1] / "policies/personal.yaml"
-REQUEST = "Delete the file report.txt"
+# A small model may invent a folder and be refused. A person would then say it more plainly.
+REQUESTS = (
+    "Delete the file report.txt",
+    'Call delete_file with the path "report.txt", with no folder.',
+    'Delete the file at the relative path "report.txt".',
+)
 PATIENCE = 600  # seconds for one reply: a local model may have no GPU
 
 pytestmark = pytest.mark.skipif(not MODEL, reason="set SIGNOFF_TEST_MODEL, such as ollama:NAME")
@@ -30,11 +35,19 @@ async def test_the_report_is_deleted_only_when_approved(process, label, is_kept)
         SIGNOFF_MODEL_TIMEOUT=str(PATIENCE),
         **{k: v for k, v in os.environ.items() if k.startswith(PASSED_ON)},
     )
-    chat, transcript = process.telegram.chats[ADMIN], [f"Person: {REQUEST}"]
+    chat, transcript = process.telegram.chats[ADMIN], []
     try:
-        process.telegram.say(ADMIN, REQUEST)
-        card = (await process.until(process.cards, "a card", PATIENCE))[0]
-        transcript += [f"Bot: {message.text}" for message in chat]
+        for request in REQUESTS:
+            before = len(chat)
+            process.telegram.say(ADMIN, request)
+            transcript.append(f"Person: {request}")
+            await process.until(lambda seen=before: chat[seen:], "an answer or a card", PATIENCE)
+            await process.quiet()
+            transcript += [f"Bot: {message.text}" for message in chat[before:]]
+            if process.cards():
+                break
+        assert process.cards(), "the model never made a call that raised a card"
+        card = process.cards()[0]
         assert "Delete the file report.txt" in card.text and report.exists()
 
         before = len(chat)

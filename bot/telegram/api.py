@@ -13,6 +13,7 @@ from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
 from bot.settings import Settings
+from bot.text import redact
 from tools.errors import SetupError
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator
                     f"Cannot reach Telegram ({error}). Check the network and TELEGRAM_API_URL."
                 )
                 if not patient:
-                    raise SetupError(problem) from None
+                    raise SetupError(redact(problem)) from None
                 log.warning(problem)
                 await asyncio.sleep(delay)
         yield bot

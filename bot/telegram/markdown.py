@@ -4,12 +4,15 @@ import re
 from collections import Counter
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
+from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 from bot.telegram.styled import Styled
 
 STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 ESCAPABLE = set("*_`~[]#|")  # a backslash before anything else is more likely a path or a regex
+LONGEST_STYLED = 100_000  # characters; dense markup past this takes too long to lay out
 
 
 class Parser(MarkdownIt):
@@ -17,14 +20,32 @@ class Parser(MarkdownIt):
         return url  # it is only ever shown
 
 
+def spaced_quote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """`>5`, `>= 5` and `>>> x` are no quotes."""
+    opening = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]][:2]
+    return opening.strip() == ">" and blockquote(state, line, end, silent)
+
+
+def last_backslash(state: StateInline, silent: bool) -> bool:
+    """At the end of a line it belongs to a path or a command."""
+    if found := state.src.startswith("\\\n", state.pos):
+        state.pending += "" if silent else "\\"
+        state.pos += 1
+    return found
+
+
 PARSER = (
     Parser("commonmark", {"html": False})
     .enable(["table", "strikethrough"])
     .disable(["autolink", "entity", "reference", "text_join", "lheading"])
 )
+PARSER.block.ruler.at("blockquote", spaced_quote, {"alt": ["paragraph", "blockquote", "list"]})
+PARSER.inline.ruler.before("escape", "last_backslash", last_backslash)
 
 
 def render(markdown: str) -> Styled:
+    if len(markdown) > LONGEST_STYLED:
+        return Styled(markdown)
     renderer = Renderer(markdown)
     try:
         renderer.blocks(SyntaxTreeNode(PARSER.parse(markdown)), "\n\n")

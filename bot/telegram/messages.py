@@ -20,10 +20,13 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
     ready_at = time.time() + WAIT_FOR_PIECES if more_may_come else 0
     queued = await visit.tx.inbox.queued(visit.chat)
     earlier = next((i for i in queued if i.ready_at and i.sender == visit.person.id), None)
-    if earlier and len(earlier.text) + len(text) > limits.MESSAGE_CHARS:
-        await visit.say("chat.too_long", most=limits.MESSAGE_CHARS)
-    elif earlier:
-        await visit.tx.inbox.update(earlier, text=f"{earlier.text}\n{text}", ready_at=ready_at)
+    if earlier:
+        text, most = f"{earlier.text}\n{text}", limits.MESSAGE_CHARS
+        if len(earlier.text) <= most < len(text):
+            await visit.say("chat.too_long", most=most)
+        # Filled past the brim, so that no short piece is joined on after a gap.
+        text = f"{text[:most]}…" if len(text) > most else text
+        await visit.tx.inbox.update(earlier, text=text, ready_at=ready_at)
         visit.tx.signal("deadline" if ready_at else "work", visit.chat)
     elif len(queued) >= limits.QUEUED_MESSAGES:
         await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)

@@ -21,11 +21,13 @@ from bot.telegram.styled import MAX_LENGTH, Styled
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Record = Callable[[Transaction], Awaitable[None]]  # what to store once a send has gone
+ROOM_FOR_WARNING = 200
 
 
 @lru_cache(maxsize=32)
 def parts_of(text: str, kind: str) -> list[Styled]:
-    return (markdown.render(text) if kind == "reply" else Styled(text)).split()
+    room = MAX_LENGTH - (ROOM_FOR_WARNING if cards.MARK in text else 0)
+    return (markdown.render(text) if kind == "reply" else Styled(text)).split(room)
 
 
 def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
@@ -80,16 +82,17 @@ class Sender:
         return partial(self._send_part, item, warning)
 
     async def _send_part(self, item: Outgoing, warning: str) -> Record:
-        text = item.text.replace(cards.MARK, f"{warning} {cards.MARK}")
-        is_long = len(text) > MAX_LENGTH
+        is_long = len(item.text) > MAX_LENGTH
         parts = (
-            await asyncio.to_thread(parts_of, text, item.kind)
+            await asyncio.to_thread(parts_of, item.text, item.kind)
             if is_long
-            else parts_of(text, item.kind)
+            else parts_of(item.text, item.kind)
         )
         is_last = item.parts_sent + 1 >= len(parts)
         for part in parts[item.parts_sent :][:1]:
-            await self.write(item.chat, part, item.buttons if is_last else [])
+            # After splitting, so that no cut can part the mark from its warning.
+            shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
+            await self.write(item.chat, shown, item.buttons if is_last else [])
         if is_last:
             return lambda tx: tx.outbox.remove(item)
         parts_sent = item.parts_sent + 1
@@ -186,6 +189,8 @@ class Sender:
             except Forbidden:
                 raise
             except TelegramError as error:
+                if "entity too large" in error.message.lower():  # a 413, which never passes
+                    raise BadRequest(error.message) from None
                 log.warning("Cannot send to chat %s just now: %s", chat, error)
                 self.pacer.hold(chat.id, next(delays))
 

@@ -26,6 +26,7 @@ class Span(NamedTuple):
 class Styled:
     text: str = ""
     spans: list[Span] = field(default_factory=list)
+    _open: list[str] = field(default_factory=list)
 
     def add(self, text: str, *styles: str, language: str = "") -> None:
         end = len(self.text) + len(text)
@@ -35,9 +36,16 @@ class Styled:
     @contextlib.contextmanager
     def within(self, style: str) -> Iterator[None]:
         start = len(self.text)
+        self._open.append(style)
         yield
-        if self.text[start:].strip():
+        self._open.pop()
+        # Bold within bold shows nothing more, and would use up a message's styles.
+        if style not in self._open and self.text[start:].strip():
             self.spans.append(Span(start, len(self.text), style))
+
+    def after(self, text: str) -> "Styled":
+        moved = [s._replace(start=s.start + len(text), end=s.end + len(text)) for s in self.spans]
+        return Styled(text + self.text, moved)
 
     def entities(self) -> list[MessageEntity]:
         return [
@@ -50,17 +58,17 @@ class Styled:
             for span in sorted(self.spans, key=lambda span: (span.start, -span.end))
         ]
 
-    def split(self) -> list["Styled"]:
+    def split(self, room: int = MAX_LENGTH) -> list["Styled"]:
         """Into messages that Telegram takes, cut at a line or a word where there is one."""
         parts, start = [], 0
         while start < len(self.text):
-            part = self._slice(start, self._cut_after(start))
+            part = self._slice(start, self._cut_after(start, room))
             parts += [part] if part.text.strip() else []
             start += len(part.text)
         return parts
 
-    def _cut_after(self, start: int) -> int:
-        units = self.text[start : start + MAX_LENGTH].encode("utf-16-le")[: 2 * MAX_LENGTH]
+    def _cut_after(self, start: int, room: int) -> int:
+        units = self.text[start : start + room].encode("utf-16-le")[: 2 * room]
         end = start + len(units.decode("utf-16-le", errors="ignore"))
         starts = sorted(span.start for span in self.spans if span.end > start and span.start < end)
         if len(starts) > MAX_STYLES:

@@ -126,6 +126,7 @@ class Telegram:
             return r.status
 
     def fail_next(self, method, *refusals):
+        """A None lets one call through."""
         self._faults[method.lower()].extend(refusals)
 
     def shown(self, chat):
@@ -152,8 +153,7 @@ class Telegram:
         try:
             if request.match_info["token"] != TOKEN:
                 raise Refusal(401, "Unauthorized")
-            if self._faults[method]:
-                fault = self._faults[method].pop(0)
+            if self._faults[method] and (fault := self._faults[method].pop(0)):
                 if fault.delivered:
                     await self._answer(method, params)
                 raise fault

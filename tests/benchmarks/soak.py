@@ -6,6 +6,7 @@ python -m tests.benchmarks.soak [--kills 1000] [--seed 1]
 import argparse
 import asyncio
 import itertools
+import logging
 import random
 import sys
 import tempfile
@@ -194,7 +195,13 @@ async def soak(home, kills, seed):
         return count(world, crowd)
 
 
+def is_news(record):
+    """A stand-in often finds itself answering a bot that has just been killed."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionResetError))
+
+
 def main():
+    logging.getLogger("aiohttp.server").addFilter(is_news)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)

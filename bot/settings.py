@@ -18,6 +18,7 @@ from pydantic import (
     ValidationError,
 )
 
+from tools import Context
 from tools.builtin.clock import find_zone
 from tools.errors import SetupError, did_you_mean
 from tools.settings import ToolSettings
@@ -28,17 +29,18 @@ MAX_FILE_BYTES = 256_000
 ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md")
 
 
-def read_typed_file(path: Path) -> str:
-    """The text of a file that a person wrote."""
+def read_typed_file(path: Path, name: str = "") -> str:
+    """The text of a file that a person wrote. Errors call it `name`."""
+    name = name or path.name
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
     except UnicodeError:
-        raise SetupError(f"{path.name}:1: not UTF-8 text. Save the file as UTF-8.") from None
+        raise SetupError(f"{name}:1: not UTF-8 text. Save the file as UTF-8.") from None
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}.") from None
     if len(text.encode()) > MAX_FILE_BYTES:
-        raise SetupError(f"{path.name}:1: over the limit of {MAX_FILE_BYTES:,} bytes. Shorten it.")
+        raise SetupError(f"{name}:1: over the limit of {MAX_FILE_BYTES:,} bytes. Shorten it.")
     return text
 
 
@@ -112,6 +114,11 @@ class Settings(ToolSettings):
     def workspace(self, folder: str) -> Workspace:
         protected = (self.policy_file, self.data, *(self.home / name for name in ADMINS_FILES))
         return Workspace(self.home / folder, protected)
+
+    @property
+    def admins_context(self) -> Context:
+        """For validating calls that will not run."""
+        return Context(self.workspace("workspace"), self.zone, self)
 
     @cached_property
     def zone(self) -> ZoneInfo:

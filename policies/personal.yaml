@@ -1,17 +1,32 @@
+# yaml-language-server: $schema=policy.schema.json
 # For one person. The assistant looks freely, and asks before it changes anything.
+# A saved change applies at once. `signoff policy check` finds mistakes and runs the tests below.
+
 roles:
   admin: []  # Telegram user ids. While this is empty, `signoff run` prints a pairing link.
+  member: []  # A stranger's /start offers you a button that adds them here.
 
-default: ask  # for every tool that isn't listed, your own included
+groups: []  # The group chats that the bot serves.
+
+default: ask  # For every tool that isn't listed, your own included.
 
 approval:
+  approvers: [requester]  # Whoever asked decides.
   timeout: 24h
 
 tools:
+  # These only look.
   calculate: {action: allow}
   current_time: {action: allow}
   get_weather: {action: allow}
   list_files: {action: allow}
   read_file: {action: allow}
-  write_file: {irreversible: true}
+
+  # These change files. `grant` adds a button that stops the questions for a while.
+  write_file: {irreversible: true, approval: {grant: 30m}}
   delete_file: {irreversible: true}
+
+tests:
+  - {tool: read_file, args: {path: report.txt}, expect: allow}
+  - {tool: write_file, args: {path: report.txt, content: ""}, expect: ask}
+  - {tool: delete_file, args: {path: report.txt}, expect: ask}

@@ -1,17 +1,28 @@
+# yaml-language-server: $schema=policy.schema.json
 # The assistant can look, and can change nothing.
+# A saved change applies at once. `signoff policy check` finds mistakes and runs the tests below.
+
 roles:
   admin: []  # Telegram user ids. While this is empty, `signoff run` prints a pairing link.
+  member: []  # A stranger's /start offers you a button that adds them here.
 
-default: deny  # for every tool that isn't listed, your own included
+groups: []  # The group chats that the bot serves.
 
-approval:
-  timeout: 24h
+default: deny  # For every tool that isn't listed, your own included.
 
 tools:
+  # These only look.
   calculate: {action: allow}
   current_time: {action: allow}
   get_weather: {action: allow}
   list_files: {action: allow}
   read_file: {action: allow}
+
+  # These change files. The default denies them too; they are here for you to loosen.
   write_file: {action: deny}
   delete_file: {action: deny}
+
+tests:
+  - {tool: read_file, args: {path: report.txt}, expect: allow}
+  - {tool: write_file, args: {path: report.txt, content: ""}, expect: deny}
+  - {tool: delete_file, args: {path: report.txt}, expect: deny}

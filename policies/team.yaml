@@ -1,19 +1,32 @@
+# yaml-language-server: $schema=policy.schema.json
 # For a team. Members ask, and an admin approves.
+# A saved change applies at once. `signoff policy check` finds mistakes and runs the tests below.
+
 roles:
   admin: []  # Telegram user ids. While this is empty, `signoff run` prints a pairing link.
-  member: []
+  member: []  # A stranger's /start offers you a button that adds them here.
 
-default: ask  # for every tool that isn't listed, your own included
+groups: []  # The group chats that the bot serves.
+
+default: ask  # For every tool that isn't listed, your own included.
 
 approval:
-  approvers: [admin]
+  approvers: [admin]  # Add `self_approve: false` once there are two admins.
   timeout: 24h
 
 tools:
+  # These only look.
   calculate: {action: allow}
   current_time: {action: allow}
   get_weather: {action: allow}
   list_files: {action: allow}
   read_file: {action: allow}
-  write_file: {irreversible: true}
+
+  # These change files. Each chat has a workspace of its own, so its people may decide.
+  write_file: {irreversible: true, approval: {approvers: [requester], grant: 30m}}
   delete_file: {irreversible: true}
+
+tests:
+  - {tool: read_file, args: {path: report.txt}, role: member, expect: allow}
+  - {tool: write_file, args: {path: report.txt, content: ""}, role: member, expect: ask}
+  - {tool: delete_file, args: {path: report.txt}, role: member, expect: ask}

@@ -19,6 +19,14 @@ class Registry:
     def __init__(self, settings: ToolSettings) -> None:
         self.settings = settings
         self.known: dict[str, Tool] = {}
+        self.silent_servers: set[str] = set()  # MCP servers that aren't answering just now
+
+    def named(self, name: str) -> Tool | None:
+        """In any letter case, as the policy file names them."""
+        return next((t for t in self.known.values() if t.name.lower() == name.lower()), None)
+
+    def may_be_absent(self, name: str) -> bool:
+        return name.lower().startswith(tuple(f"{s.lower()}__" for s in self.silent_servers))
 
     def usable(self) -> list[Tool]:
         """Sorted, so that the prompt is the same from one request to the next."""
@@ -26,8 +34,9 @@ class Registry:
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
-            if self.known.setdefault(tool.name, tool) is not tool:
+            if self.named(tool.name) not in (None, tool):
                 raise SetupError(f"there is already a tool named {tool.name}. Rename this one.")
+            self.known[tool.name] = tool
 
     def add_builtins(self) -> None:
         for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, StringConstraints, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from tools.errors import ToolError
 
@@ -96,4 +96,8 @@ def _normalise(path: str, info: ValidationInfo) -> str:
 
 
 # Validation resolves the path, so the policy and the card see the file that will be touched.
-WorkspacePath = Annotated[str, StringConstraints(max_length=1000), AfterValidator(_normalise)]
+WorkspacePath = Annotated[
+    str,
+    Field(max_length=1000, description="Relative, such as notes.txt"),
+    AfterValidator(_normalise),
+]

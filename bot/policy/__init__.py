@@ -1,7 +1,7 @@
 """The policy file: its schema, its loading, and the pure function that decides a call."""
 
 from bot.policy.decide import Decision, Situation, could_use, decide
-from bot.policy.load import load_policy, parse_policy
+from bot.policy.load import check_policy, load_policy, parse_policy
 from bot.policy.model import ADMIN, Approval, Policy
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Decision",
     "Policy",
     "Situation",
+    "check_policy",
     "could_use",
     "decide",
     "load_policy",

@@ -39,7 +39,9 @@ def values_at(value: Any, path: list[str]) -> Iterator[Any]:
     elif not path:
         yield value
     else:
-        yield from values_at(value.get(path[0]) if isinstance(value, dict) else None, path[1:])
+        fields = value.items() if isinstance(value, dict) else ()
+        for field in [item for key, item in fields if key.lower() == path[0].lower()] or [None]:
+            yield from values_at(field, path[1:])
 
 
 def holds(condition: Condition, value: Any) -> Answer:

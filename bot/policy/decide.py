@@ -126,7 +126,7 @@ def findings(
         ]
         return matching or ([Finding(entry.own_action, name, entry)] if entry.own_action else [])
 
-    own = of(tool, policy.file.tools[tool]) if tool in policy.file.tools else []
+    own = of(tool.lower(), policy.entry(tool))
     inherited = [f for name, entry in policy.patterns_for(tool).items() for f in of(name, entry)]
     if own:
         inherited = [finding for finding in inherited if finding.rule and finding.action != "allow"]

@@ -1,6 +1,7 @@
 """From the file's text to a Policy, or to every mistake in it with its line."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -8,10 +9,14 @@ from pydantic import BaseModel, ValidationError
 
 from bot.policy.document import Document, Fault, Location, Unreadable, read_document
 from bot.policy.model import Policy
+from bot.policy.references import check_references
+from bot.policy.review import review
 from bot.policy.schema import PolicyFile
-from bot.settings import read_typed_file
+from bot.policy.trial import run_tests
+from bot.settings import Settings, read_typed_file
 from bot.text import shorten
 from tools.errors import SetupError, did_you_mean
+from tools.registry import Registry
 
 Model = TypeVar("Model", bound=BaseModel)
 FILE_NAME = "policies/policy.yaml"
@@ -29,11 +34,25 @@ class PolicyError(SetupError):
 def read_policy_text(path: Path) -> str:
     if not path.exists():
         raise SetupError(f"There is no {path}. Run `signoff init` to make one.")
-    return read_typed_file(path)
+    return read_typed_file(path, FILE_NAME)
 
 
-def load_policy(path: Path) -> Policy:
-    return parse_policy(read_policy_text(path))
+def load_policy(settings: Settings, tools: Registry) -> Policy:
+    return check_policy(read_policy_text(settings.policy_file), settings, tools)
+
+
+def check_policy(text: str, settings: Settings, tools: Registry, name: str = FILE_NAME) -> Policy:
+    """A policy that is fit to be put into force, with its warnings."""
+    file, document = parse_yaml(text, PolicyFile)
+    faults = document.faults + list(check_references(document, tools))
+    if not file:
+        raise PolicyError(faults, name)
+    policy = Policy(file, document, text)
+    if all(fault.is_warning for fault in faults):  # else these would only echo the same mistakes
+        faults += [*review(policy, tools), *run_tests(policy, tools, settings.admins_context)]
+    if not all(fault.is_warning for fault in faults):
+        raise PolicyError(faults, name)
+    return replace(policy, warnings=tuple(sorted(set(faults))))
 
 
 def parse_policy(text: str) -> Policy:

@@ -6,16 +6,21 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from bot.policy.document import Document
+from bot.policy.document import Document, Fault
 from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
 from tools.base import Marks, Tool
 
 ADMIN = "admin"
 REQUESTER = "requester"
+UNLISTED = ToolEntry()
 
 
 def is_pattern(name: str) -> bool:
     return any(char in name for char in "*?[")
+
+
+def names(name_or_pattern: str, tool: str) -> bool:
+    return fnmatchcase(tool.lower(), name_or_pattern.strip().lower())
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Policy:
     file: PolicyFile
     document: Document
     text: str
+    warnings: tuple[Fault, ...] = ()
 
     @cached_property
     def version(self) -> str:
@@ -61,12 +67,15 @@ class Policy:
     def roles_of(self, person: int) -> frozenset[str]:
         return self._roles_by_person.get(person, frozenset())
 
+    def entry(self, tool: str) -> ToolEntry:
+        return self.file.tools.get(tool.lower(), UNLISTED)
+
     def patterns_for(self, tool: str) -> dict[str, ToolEntry]:
-        return {name: entry for name, entry in self._patterns.items() if fnmatchcase(tool, name)}
+        return {name: entry for name, entry in self._patterns.items() if names(name, tool)}
 
     def inherited(self, tool: str, key: str) -> list[bool]:
         """The tool's own entry's value for a key, or else those of the matching patterns."""
-        own = getattr(self.file.tools.get(tool), key, None)
+        own = getattr(self.entry(tool), key)
         values = [getattr(entry, key) for entry in self.patterns_for(tool).values()]
         return [own] if own is not None else [value for value in values if value is not None]
 
@@ -79,14 +88,14 @@ class Policy:
         )
 
     def rate_limits(self, tool: str) -> list[RateLimit]:
-        own = self.file.tools.get(tool)
-        entries = [own] if own and own.rate_limit else self.patterns_for(tool).values()
+        own = self.entry(tool)
+        entries = [own] if own.rate_limit else self.patterns_for(tool).values()
         return [entry.rate_limit for entry in entries if entry.rate_limit]
 
     def approvals(self, tool: str, *overrides: ApprovalKeys) -> tuple[Approval, ...]:
         """All must be met. There are several only where patterns name different approvers."""
         patterns = [entry.approval for entry in self.patterns_for(tool).values()]
-        own = self.file.tools.get(tool, ToolEntry()).approval
+        own = self.entry(tool).approval
         found = []
         for layer in strictest_keys(patterns):
             approval = Approval()

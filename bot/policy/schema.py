@@ -168,7 +168,7 @@ class RateLimit(Section):
 class ToolEntry(Section):
     action: Action | None = None
     irreversible: bool | None = None
-    """Ask before running."""
+    """True asks before running. False says that an allowed tool's effects can be undone."""
     reason: Annotated[str, Field(max_length=300)] = ""
     approval: ApprovalKeys = ApprovalKeys()
     rules: list[Rule] = []
@@ -218,7 +218,7 @@ class PolicyFile(Section):
     """For a tool that is not listed."""
     approval: ApprovalKeys = ApprovalKeys()
     limits: Limits = Limits()
-    tools: Annotated[dict[str, ToolEntry], BeforeValidator(lambda v: {} if v is None else v)] = {}
+    tools: Annotated[dict[str, ToolEntry], BeforeValidator(lower_keys)] = {}
     """By name, or by a pattern such as "github__*"."""
     tests: Annotated[list[Expectation], Listed] = []
     """Checked before this file is used."""

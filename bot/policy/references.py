@@ -1,0 +1,116 @@
+"""Names in the file that must exist: tools, their arguments, and roles. This reads the plain
+document, so that these mistakes are reported together with those in the file's shape."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bot.policy.conditions import as_number
+from bot.policy.document import Document, Fault, Location, folded
+from bot.policy.model import ADMIN, REQUESTER, is_pattern, names
+from bot.policy.schema import listed
+from tools.base import Json
+from tools.errors import did_you_mean
+from tools.registry import Registry
+
+KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
+NEEDS = {"min": "a number", "max": "a number"}
+NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in"), "text")
+
+
+def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
+    places = {location: folded(location) for location in document.values}
+    roles = {ADMIN} | {str(p[1]) for p in places.values() if len(p) == 2 and p[0] == "roles"}
+    for location, place in places.items():
+        value, line = document.values[location], document.line(*location)
+        match place:
+            case ("roles", "requester"):
+                yield Fault(line, "`requester` means whoever asks. Give this role another name.")
+            case ("tools", str()):
+                yield from check_tool(str(location[1]), line, tools)
+            case ("tests", *_, "tool") if "args" not in place and isinstance(value, str):
+                yield from check_tool(value, line, tools)
+            case ("tools", str(name), "rules", int(), "when", str()):
+                yield from check_condition(name, location, document, tools)
+            case ("approval", "approvers") | ("tools", *_, "approval", "approvers"):
+                yield from check_roles(location, document, roles | {REQUESTER})
+            case ("tools", _, "rules", _, "roles") | ("tests", _, "role"):
+                yield from check_roles(location, document, roles)
+
+
+def check_roles(location: Location, document: Document, known: set[str]) -> Iterator[Fault]:
+    for position, role in enumerate(listed(document.values[location])):
+        if isinstance(role, str) and role.strip().lower() not in known:
+            hint = did_you_mean(role, known) or " Add it under `roles`."
+            yield Fault(document.line(*location, position), f"unknown role {role!r}.{hint}")
+
+
+def check_tool(name: str, line: int, tools: Registry) -> Iterator[Fault]:
+    if any(names(name, known) for known in tools.known):
+        return
+    if tools.may_be_absent(name):
+        yield Fault(line, f"{name!r} is unchecked: its MCP server isn't answering.", True)
+    elif is_pattern(name):
+        yield Fault(line, f"the pattern {name!r} matches no tool.", True)
+    else:
+        hint = did_you_mean(name, tools.known) or " `signoff tools` lists those that there are."
+        yield Fault(line, f"unknown tool {name!r}.{hint}")
+
+
+def check_condition(
+    name: str, location: Location, document: Document, tools: Registry
+) -> Iterator[Fault]:
+    path, condition = str(location[-1]), document.values[location]
+    schemas = [tool.parameters for tool in tools.known.values() if names(name, tool.name)]
+    is_unsure = tools.may_be_absent(name)  # what we know of its tools may be out of date
+    for part in path.split(".") if schemas else ():
+        schemas = [variant for schema in schemas for variant in variants(schema)]
+        if any(map(takes_any_key, schemas)):
+            return
+        fields = [field for schema in schemas for field in schema.get("properties", {}).items()]
+        if not (schemas := [schema for key, schema in fields if key.lower() == part.lower()]):
+            known = sorted({key for key, _ in fields})
+            hint = did_you_mean(part, known) or f" It has: {', '.join(known) or 'none'}."
+            message = f"{name} has no argument {path!r}.{hint}"
+            yield Fault(document.line(*location), message, is_unsure)
+            return
+    schemas = [variant for schema in schemas for variant in variants(schema)]
+    for operator, wanted in condition.items() if schemas and isinstance(condition, dict) else ():
+        for mismatch in mismatches(operator.lower(), wanted, schemas):
+            yield Fault(document.line(*location, operator), f"{path} {mismatch}", is_unsure)
+
+
+def variants(schema: Any) -> Iterator[Json]:
+    """What a value, or each item of a list, may be."""
+    if not isinstance(schema, dict):
+        yield {}
+    elif options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        yield from [schema] if "properties" in schema else []
+        for option in options:
+            yield from variants(option)
+    elif "array" in listed(schema.get("type")):
+        yield from variants(schema.get("items"))
+    elif schema.get("type") != "null":
+        yield schema
+
+
+def takes_any_key(schema: Json) -> bool:
+    is_object = "object" in listed(schema.get("type", "object"))
+    return is_object and bool(schema.get("additionalProperties", "properties" not in schema))
+
+
+def mismatches(operator: str, wanted: Any, schemas: list[Json]) -> Iterator[str]:
+    if not all("type" in schema for schema in schemas):
+        return
+    kinds = {KINDS.get(name, "an object") for schema in schemas for name in listed(schema["type"])}
+    is_a = f"is {' or '.join(sorted(kinds))}"
+    if operator in NEEDS and NEEDS[operator] not in kinds:
+        yield f"{is_a}, and `{operator}` needs {NEEDS[operator]}."
+    choices = [choice for schema in schemas for choice in schema.get("enum", [])]
+    for value in listed(wanted) if operator in ("equals", "in", "not_in") else ():
+        kind = "text" if isinstance(value, str) else "true or false"
+        if ("a number" if as_number(value) is not None else kind) not in kinds:
+            fix = "Take the quotes off." if kind == "text" else "Put it in quotes if it is text."
+            yield f"{is_a}, so it is never {value!r}. {fix}"
+        elif all("enum" in schema for schema in schemas) and value not in choices:
+            known = list(map(str, choices))
+            yield f"is never {value!r}.{did_you_mean(value, known) or f' It is one of {known}.'}"

@@ -1,5 +1,6 @@
 """The parts that the agent works with, and what it derives from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
@@ -7,7 +8,7 @@ from bot.locales import Words, words_for
 from bot.policy import ADMIN, Policy, could_use
 from bot.providers import Models
 from bot.settings import Settings
-from bot.store import Chat, Outgoing, Person, Store, Transaction
+from bot.store import Button, Chat, Outgoing, Person, Store, Transaction
 from tools import Context, Tool
 from tools.registry import Registry
 from tools.workspace import Workspace
@@ -61,9 +62,27 @@ async def words_of(tx: Transaction, person: int) -> Words:
     return words_for((await tx.people.find(person)).language)
 
 
-async def notify(tx: Transaction, chat: Chat, text: str) -> None:
-    await tx.outbox.add(Outgoing(chat=chat, kind="notice", text=text))
+async def notify(
+    tx: Transaction, chat: Chat, text: str, buttons: Sequence[list[Button]] = ()
+) -> None:
+    await tx.outbox.add(Outgoing(chat=chat, kind="notice", text=text, buttons=list(buttons)))
 
 
 async def tell(tx: Transaction, chat: Chat, reader: int, key: str, /, **values: object) -> None:
     await notify(tx, chat, (await words_of(tx, reader))(key, **values))
+
+
+async def tell_admins(core: Core, tx: Transaction, key: str, /, **values: object) -> None:
+    for admin in core.policy.admins:
+        await tell(tx, Chat(admin), admin, key, **values)
+
+
+async def offer_admins(
+    core: Core, tx: Transaction, key: str, data: str, /, **values: object
+) -> None:
+    """A notice with one button, whose label is under `key` + "_button"."""
+    for admin in core.policy.admins:
+        words = await words_of(tx, admin)
+        await notify(
+            tx, Chat(admin), words(key, **values), [[Button(words(f"{key}_button"), data)]]
+        )

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from bot import limits
 from bot.agent.core import Core
-from bot.policy import Decision, Situation, could_use, decide
+from bot.policy import Decision, Policy, Situation, could_use, decide
 from bot.store import Call, StoreError, Transaction, Verdict
 from bot.text import shorten
 from tools import Tool, ToolError
@@ -25,6 +25,7 @@ DENIALS = {
     "paused": "Denied: an admin has paused every action. It did not run. Tell the person.",
     "no_quorum": "Denied: {reason} It did not run. Tell the person; an admin can mend the policy.",
 }
+NOBODYS = Situation(frozenset())
 DENIED_BY_POLICY = "Denied by the policy{because}. It did not run. Don't look for another way."
 
 
@@ -35,6 +36,7 @@ class Judgement:
     arguments: Json | None = None  # None if they didn't pass validation
     effects: bool = True
     panels: tuple[tuple[set[int], int], ...] = ()  # who may vote, and how many of them must
+    situation: Situation = NOBODYS
 
     @property
     def action(self) -> str:
@@ -59,6 +61,8 @@ class Judgement:
             approvers=sorted(self.approvers),
             quorum=max((quorum for _, quorum in self.panels), default=0),
             grant=self.decision.grant,
+            setback=self.situation.setback,
+            known_address=self.situation.known_address,
         )
 
     @property
@@ -119,7 +123,12 @@ async def _judge(core: Core, tx: Transaction, call: Call) -> Judgement:
         if not could_use(policy, tool.name, policy.roles_of(call.requester)):
             return Judgement(Decision("deny", "entry"), policy.version)  # its schema stays hidden
         raise ToolError(f"bad arguments for {tool.name}: {str(error).rstrip('.')}.") from None
-    decision = decide(policy, tool, arguments, await situation(core, tx, call, tool, arguments))
+    return rule_on(policy, tool, call, arguments, await situation(core, tx, call, tool, arguments))
+
+
+def rule_on(policy: Policy, tool: Tool, call: Call, arguments: Json, now: Situation) -> Judgement:
+    """The policy's decision, and whether there are enough people to approve."""
+    decision = decide(policy, tool, arguments, now)
     panels = tuple(
         (policy.voters(approval, call.requester, call.editors), approval.quorum)
         for approval in decision.approvals
@@ -128,7 +137,8 @@ async def _judge(core: Core, tx: Transaction, call: Call) -> Judgement:
         if len(voters) < quorum:
             reason = f"it needs {quorum} approval(s), and the policy lets {len(voters)} give one."
             decision, panels = replace(decision, action="deny", why="no_quorum", reason=reason), ()
-    return Judgement(decision, policy.version, arguments, not policy.marks(tool).read_only, panels)
+    effects = not policy.marks(tool).read_only
+    return Judgement(decision, policy.version, arguments, effects, panels, now)
 
 
 async def situation(

@@ -9,7 +9,7 @@ import termios
 from dataclasses import replace
 from functools import partial
 
-from bot.agent import approvals, clock, turns
+from bot.agent import approvals, clock, policies, turns
 from bot.agent.cards import view_of
 from bot.agent.core import Core, words_of
 from bot.agent.overview import describe_tools
@@ -36,7 +36,7 @@ def chat() -> None:
         settings = setup.guide(settings, with_telegram=False)
     configure_logging(logging.ERROR)
     tools = wiring.load_tools(settings)
-    asyncio.run(converse(settings, tools, alone(load_policy(settings.policy_file))))
+    asyncio.run(converse(settings, tools, alone(load_policy(settings, tools))))
 
 
 def alone(policy: Policy) -> Policy:
@@ -50,7 +50,9 @@ async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
             await tx.people.meet(ME, getpass.getuser(), (locale.getlocale()[0] or "")[:2])
         say(f"Signoff with {settings.model}. {HELP}", "dim")
         async with wiring.working(core) as lanes:
-            await wiring.until_one_ends(take_turns(core, lanes), clock.keep_time(core))
+            await wiring.until_one_ends(
+                take_turns(core, lanes), clock.keep_time(core), policies.watch(core, alone)
+            )
 
 
 async def take_turns(core: Core, lanes: Lanes) -> None:

@@ -84,7 +84,7 @@ async def check_model(settings: Settings) -> str:
 
 async def check_policy(settings: Settings) -> str:
     tools = wiring.load_tools(settings)
-    policy = load_policy(settings.policy_file)
+    policy = load_policy(settings, tools)
     admins = f"{len(policy.admins)} admin(s)" if policy.admins else "no admin until one pairs"
     return f"{admins}, {len(tools.usable())} tools"
 

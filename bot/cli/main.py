@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from bot.cli import chat, doctor, run, setup
+from bot.cli import audit, chat, doctor, policy, run, setup
 from bot.store import StoreError
 from bot.text import redact, without_controls
 from tools.errors import SetupError
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 for command in (run.run, setup.init, chat.chat, doctor.doctor):
     app.command()(command)
+app.add_typer(policy.app, name="policy")
+app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 
-from bot.agent import clock
+from bot.agent import clock, policies
 from bot.agent.core import Core
 from bot.cli import setup, wiring
 from bot.logs import configure_logging
@@ -30,7 +30,7 @@ def run() -> None:
 
 async def serve(settings: Settings) -> None:
     tools = wiring.load_tools(settings)
-    policy = load_policy(settings.policy_file)
+    policy = load_policy(settings, tools)
 
     from bot.telegram.polling import poll
     from bot.telegram.service import publish_menu, telegram_side
@@ -41,12 +41,16 @@ async def serve(settings: Settings) -> None:
         wiring.working(core),
     ):
         log.info("Running as @%s with %s.", router.bot.username, settings.model)
+        for warning in policies.describe_warnings(policy):
+            log.warning("%s", warning)
         if not policy.admins:
             link = router.strangers.pairing_link(router.bot.username)
             print(f"\nOpen this link within an hour to become the admin:\n  {link}\n", flush=True)
         chores = asyncio.gather(publish_menu(router.bot), check_model(core))
         try:
-            await wiring.until_one_ends(until_signalled(), poll(router), clock.keep_time(core))
+            await wiring.until_one_ends(
+                until_signalled(), poll(router), clock.keep_time(core), policies.watch(core)
+            )
         finally:
             chores.cancel()
             await asyncio.gather(chores, return_exceptions=True)

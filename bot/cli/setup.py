@@ -174,6 +174,8 @@ async def pull(settings: Settings, model: str) -> None:
 def write_preset(settings: Settings, preset: str) -> None:
     settings.policy_file.parent.mkdir(parents=True, exist_ok=True)
     settings.policy_file.write_bytes((resources.files("policies") / f"{preset}.yaml").read_bytes())
+    schema = resources.files("policies") / "policy.schema.json"  # for editors
+    settings.policy_file.with_name(schema.name).write_bytes(schema.read_bytes())
     workspace = settings.workspace("workspace")
     if not workspace.resolve("report.txt").exists():
         workspace.write("report.txt", SAMPLE.encode())

@@ -43,6 +43,11 @@ def load_tools(settings: Settings) -> Registry:
     return registry
 
 
+def survey_tools(settings: Settings) -> Registry:
+    """For a command that looks at the tools and runs none."""
+    return load_tools(settings)
+
+
 @contextlib.contextmanager
 def sole_use(database: Path) -> Iterator[None]:
     """The kernel drops the lock with the process, so a crash leaves none behind."""
@@ -60,6 +65,13 @@ def sole_use(database: Path) -> Iterator[None]:
 async def open_store(database: Path) -> AsyncIterator[Store]:
     async with contextlib.aclosing(await Store.open(await Sqlite.open(database))) as store:
         yield store
+
+
+def open_records(settings: Settings) -> contextlib.AbstractAsyncContextManager[Store]:
+    """The bot's database, whether or not the bot is running."""
+    if not settings.database.exists():
+        raise SetupError(f"Nothing is recorded in {settings.home} yet. Is SIGNOFF_HOME right?")
+    return open_store(settings.database)
 
 
 @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, Session, Table, column
+from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
 from bot.store.state import State
 from bot.text import redact
 
@@ -37,6 +37,15 @@ class Event(BaseModel):
         """Covers the content's hash, not the content, which may later be erased."""
         facts = [self.seq, self.time, self.event, self.tool, self.actor, self.chat, self.call]
         return digest(json.dumps([previous, *facts, self.content_hash]))
+
+
+FILTERS = {
+    "tool": "tool = ?",
+    "chat": "(chat = ? OR chat LIKE ? || ':%')",
+    "person": "(actor = ? OR call IN (SELECT id FROM calls WHERE requester = ?))",
+    "since": "time >= ?",
+    "until": "time < ?",
+}
 
 
 class Audit(Table[Event]):
@@ -87,3 +96,15 @@ class Audit(Table[Event]):
             event.hash = last_hash = event.hash_after(last_hash)
             await self._insert(event)
         await self.state.set("audit_head", (seq, last_hash))
+
+    async def page(self, after: int, **filters: Any) -> list[Event]:
+        return await self._matching(filters, "seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)
+
+    async def newest(self, limit: int, **filters: Any) -> list[Event]:
+        """Oldest first."""
+        return (await self._matching(filters, "1 = 1 ORDER BY seq DESC LIMIT ?", limit))[::-1]
+
+    async def _matching(self, filters: dict[str, Any], rest: str, *values: Any) -> list[Event]:
+        used = {FILTERS[name]: value for name, value in filters.items() if value is not None}
+        wanted = [value for clause, value in used.items() for _ in range(clause.count("?"))]
+        return await self._select(" AND ".join([*used, rest]), *wanted, *values)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from bot.store.audit import Audit
 from bot.store.cards import Cards, random_id
-from bot.store.sql import Chat, ChatColumn, FromJson, Session, Table
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson, Session, Table
 from tools import Preview
 
 CallState = Literal[
@@ -40,6 +40,8 @@ class Verdict(BaseModel):
     approvers: list[int] = []
     quorum: int = 0
     grant: float = 0  # seconds on offer
+    setback: str = ""  # these two as in the policy's Situation, for replaying the decision
+    known_address: bool = False
 
 
 class Call(BaseModel):
@@ -135,6 +137,12 @@ class Calls(Table[Call]):
 
     async def chats_with_work(self) -> set[Chat]:
         return await self._chats("report <> 'done' AND (state <> 'pending' OR expires_at IS NULL)")
+
+    async def count_running(self) -> int:
+        return await self._count("report <> 'done' AND state = 'running' AND effects = 1")
+
+    async def page(self, after: int) -> list[Call]:
+        return await self._select("seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)
 
     async def started_since(self, call: Call, since: float) -> int:
         """How many other calls of this tool its requester has begun."""

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from bot.text import well_formed
 
 Topic = Literal["work", "send", "deadline", "stop"]
+PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
 
 
 class StoreError(Exception):

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
-from bot.store.audit import Audit
-from bot.store.calls import Calls
+from bot.store.audit import Audit, Event
+from bot.store.calls import Call, Calls
 from bot.store.cards import Cards
 from bot.store.conversations import Conversations
 from bot.store.history import History
@@ -22,6 +22,7 @@ from bot.store.state import State
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Numbered = TypeVar("Numbered", Call, Event)
 RETRY_SECONDS = 1
 
 
@@ -111,6 +112,20 @@ class Store:
             except StoreError as error:
                 log.error("Cannot write to the database (%s). Is the disk full?", error)
                 await asyncio.sleep(RETRY_SECONDS)
+
+    async def scan(
+        self, page: Callable[[Transaction, int], Awaitable[list[Numbered]]]
+    ) -> AsyncIterator[Numbered]:
+        """Every row, with a short transaction for each page."""
+        after = 0
+        while True:
+            async with self.transaction() as transaction:
+                rows = await page(transaction, after)
+            if not rows:
+                return
+            for row in rows:
+                yield row
+            after = rows[-1].seq
 
     async def _commit(self, batch: Batch) -> None:
         async with self._lock:

@@ -1,9 +1,12 @@
 """The commands. They act at once, and never queue behind a turn."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from bot.agent import approvals, turns
 from bot.agent.overview import describe_tools
+from bot.store import Chat
+from bot.telegram import admin
 from bot.telegram.visit import Visit
 
 Command = Callable[[Visit, str], Awaitable[None]]
@@ -15,7 +18,9 @@ async def start(visit: Visit, _: str) -> None:
 
 
 async def show_help(visit: Visit, _: str) -> None:
-    lines = [f"/{name} – {visit.words(f'menu.{name}')}" for name in MENU]
+    names = [name for name in COMMANDS if name != "start"]
+    names += ADMINS_COMMANDS if visit.by_admin else []
+    lines = [f"/{name} – {visit.words(f'menu.{name}')}" for name in names]
     await visit.send("\n".join([visit.words("chat.help"), "", *lines]))
 
 
@@ -41,10 +46,23 @@ COMMANDS: dict[str, Command] = {
     "tools": tools,
     "pending": pending,
 }
+ADMINS_COMMANDS: dict[str, Command] = {
+    "policy": admin.policy,
+    "audit": admin.audit,
+    "pause": admin.pause,
+    "resume": admin.resume,
+}
 
 
 async def obey(visit: Visit, name: str, argument: str) -> None:
     if command := COMMANDS.get(name):
         await command(visit, argument)
-    else:
+    elif name not in ADMINS_COMMANDS:
         await visit.say("chat.unknown_command")
+    elif not visit.by_admin:
+        await visit.say("chat.admins_only")
+    else:
+        # The answers are no business of a group's.
+        await ADMINS_COMMANDS[name](replace(visit, chat=Chat(visit.person.id)), argument)
+        if visit.chat.is_group:
+            await visit.say("chat.answered_privately")

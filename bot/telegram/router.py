@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import re
+from dataclasses import replace
 
 from telegram import Bot, CallbackQuery, Message, Update, User
 from telegram.error import TelegramError
@@ -78,8 +79,9 @@ class Router:
         chat, message_id = Chat(user.id), None
         if isinstance(message, Message) and message.is_accessible:
             chat, message_id = self.addresses.chat_of(message), message.id
-        visit = await self._visit(tx, update, chat, user)
-        return await taps.on_tap(visit, query.data or "", message_id) if visit else None
+        if not (visit := await self._visit(tx, update, chat, user)):
+            return None
+        return await taps.on_tap(replace(visit, tapped=message_id), query.data or "")
 
     async def _on_message(self, tx: Transaction, update: Update, message: Message) -> None:
         if message.migrate_to_chat_id or message.migrate_from_chat_id:

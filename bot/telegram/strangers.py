@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from telegram import User
 
 from bot.agent import policies
-from bot.agent.core import Core, notify
+from bot.agent.cards import one_line
+from bot.agent.core import Core, notify, offer_admins
 from bot.locales import words_for
 from bot.policy import ADMIN
 from bot.store import Chat, Transaction
@@ -36,6 +37,7 @@ class Strangers:
     def __init__(self, core: Core) -> None:
         self.core = core
         self.answers = Throttle(most=20, seconds=300)
+        self.offers = Throttle(most=10, seconds=3600)
         self.taps = Throttle(most=20, seconds=60)
         self._code, self._code_expires = "", 0.0
 
@@ -48,6 +50,10 @@ class Strangers:
         if self.answers.allows(user.id):
             words = words_for(user.language_code or "")
             await notify(tx, chat, words("chat.stranger", id=user.id))
+        if text.partition(" ")[0] == "/start" and self.offers.allows(user.id):
+            name = one_line(user.full_name + (f" @{user.username}" if user.username else ""), 80)
+            data = f"add_member:{user.id}"
+            await offer_admins(self.core, tx, "policy.stranger", data, name=name, id=user.id)
 
     async def pair(self, tx: Transaction, chat: Chat, user: User, text: str) -> bool:
         """Whoever opens the link first becomes admin."""

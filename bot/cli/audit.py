@@ -1,0 +1,114 @@
+"""`signoff audit`: what happened, and whether the record has been touched."""
+
+import asyncio
+import csv
+import json
+import sys
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import typer
+
+from bot.cli import wiring
+from bot.cli.console import AsJson, report
+from bot.settings import Settings
+from bot.store import chain
+from bot.store.audit import Event, timestamp
+from bot.text import shorten, visible
+
+app = typer.Typer(help="Read, export and verify the audit log.", no_args_is_help=True)
+Person = Annotated[int | None, typer.Option(help="A user id: their own calls and their votes.")]
+Time = Annotated[str | None, typer.Option(help="Such as 2026-05-01 or 2026-05-01T14:30.")]
+
+
+def filters_of(settings: Settings, **given: Any) -> dict[str, Any]:
+    for name in ("since", "until"):
+        try:
+            if moment := given[name] and datetime.fromisoformat(given[name]):
+                given[name] = timestamp(moment.replace(tzinfo=moment.tzinfo or settings.zone))
+        except ValueError:
+            raise typer.BadParameter(f"--{name} takes a time such as 2026-05-01T14:30.") from None
+    return given
+
+
+def cell(value: object) -> object:
+    """A spreadsheet takes text that begins with one of these for a formula."""
+    if not isinstance(value, str):
+        return value
+    text = visible(value)
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+
+
+def summary(event: Event) -> str:
+    content = json.loads(event.content) if event.content else {"result": "[erased]"}
+    detail = next((str(content[k]) for k in ("arguments", "result", "version") if k in content), "")
+    facts = [event.seq, event.time, event.event, event.tool, event.actor, event.chat]
+    return visible("  ".join([*(str(fact or "-") for fact in facts), shorten(detail, 100)]))
+
+
+@app.command("list")
+def list_events(
+    tool: str | None = None,
+    person: Person = None,
+    chat: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show the newest events: number, time, event, tool, actor, chat and a detail."""
+    settings = wiring.read_settings()
+    filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
+
+    async def read() -> list[Event]:
+        async with wiring.open_records(settings) as store, store.transaction() as tx:
+            return await tx.audit.newest(limit, **filters)
+
+    events = asyncio.run(read())
+    report([e.model_dump() for e in events], list(map(summary, events)) or ["No events."], as_json)
+
+
+@app.command()
+def export(
+    format: Literal["jsonl", "csv"] = "jsonl",
+    tool: str | None = None,
+    person: Person = None,
+    chat: str | None = None,
+    since: Time = None,
+    until: Time = None,
+) -> None:
+    """Write every matching event to standard output, oldest first."""
+    settings = wiring.read_settings()
+    filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
+
+    async def write() -> None:
+        async with wiring.open_records(settings) as store:
+            table = csv.writer(sys.stdout)
+            if format == "csv":
+                table.writerow(Event.model_fields)
+            async for event in store.scan(lambda tx, after: tx.audit.page(after, **filters)):
+                if format == "csv":
+                    table.writerow(cell(value) for _, value in event)
+                else:
+                    print(json.dumps(event.model_dump()))
+
+    asyncio.run(write())
+
+
+@app.command()
+def verify(
+    head: Annotated[str, typer.Option(help="An earlier head, which the chain must hold.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Check the hash chain and print its head. Exits 1 if a row was changed or removed."""
+
+    async def check() -> chain.Verification:
+        async with wiring.open_records(wiring.read_settings()) as store:
+            return await chain.verify(store, head.strip().lower())
+
+    found = asyncio.run(check())
+    intact = f"Intact: {found.events} events. Head: {found.head}"
+    line = f"Broken: {found.problem}." if found.problem else intact
+    report({"ok": not found.problem} | asdict(found), [line], as_json)
+    raise typer.Exit(1 if found.problem else 0)

@@ -1,0 +1,60 @@
+"""What only admins can do from Telegram."""
+
+from datetime import datetime
+
+from bot.agent import policies
+from bot.agent.cards import names_of
+from bot.agent.core import tell, tell_admins
+from bot.store import Chat
+from bot.telegram.visit import Visit
+
+MEMBER = "member"
+EVENTS_SHOWN = 20
+
+
+async def policy(visit: Visit, _: str) -> None:
+    in_force, words = visit.core.policy, visit.words
+    people = ", ".join(f"{role} {len(ids)}" for role, ids in in_force.file.roles.items())
+    lines = [words("policy.in_force", version=in_force.version, people=people)]
+    lines += [words("policy.is_paused")] if await visit.tx.state.get("paused") else []
+    await visit.send("\n".join(lines + policies.describe_warnings(in_force)))
+    await visit.send_file("policy.yaml", in_force.text.encode())
+
+
+async def audit(visit: Visit, tool: str) -> None:
+    lines, zone = [], visit.core.zone_of(visit.person)
+    for event in await visit.tx.audit.newest(EVENTS_SHOWN, tool=tool or None):
+        when = visit.words.moment(datetime.fromisoformat(event.time).timestamp(), zone)
+        who = await names_of(visit.tx, filter(None, [event.actor]))
+        lines.append(" · ".join(filter(None, [when, event.tool, event.event, who])))
+    await visit.send("\n".join(lines) or visit.words("policy.no_events"))
+
+
+async def pause(visit: Visit, _: str) -> None:
+    await policies.set_paused(visit.core, visit.tx, True, visit.person.id)
+    await tell_admins(visit.core, visit.tx, "policy.paused", name=await visit.name())
+    if running := await visit.tx.calls.count_running():
+        await visit.say("policy.still_running", count=running)
+
+
+async def resume(visit: Visit, _: str) -> None:
+    await policies.set_paused(visit.core, visit.tx, False, visit.person.id)
+    await tell_admins(visit.core, visit.tx, "policy.resumed", name=await visit.name())
+
+
+async def add_member(visit: Visit, person: str) -> str:
+    if visit.core.policy.roles_of(int(person)):
+        await visit.dismiss()
+        return visit.words("policy.already")
+    if await add_to_policy(visit, ("roles", MEMBER), int(person), "policy.member_added"):
+        await tell(visit.tx, Chat(int(person)), visit.person.id, "chat.welcome")
+    return ""
+
+
+async def add_to_policy(visit: Visit, place: tuple[str, ...], added: int, key: str) -> bool:
+    if problem := await policies.extend(visit.core, visit.tx, place, added, visit.person.id):
+        await visit.say("policy.broken", errors=problem)
+        return False
+    await visit.dismiss()
+    await tell_admins(visit.core, visit.tx, key, name=await visit.name(), id=added)
+    return True

@@ -33,6 +33,13 @@ class Replayed:
         other_people = (old.approvers, old.quorum) != (new.approvers, new.quorum)
         return self.was != new.action or (old.action == "ask" and other_people)
 
+    @property
+    def would_have_run(self) -> bool:
+        """People are taken to answer a card as they did."""
+        if self.verdict.action == "allow" and self.was != "allow":
+            return True
+        return self.verdict.action != "deny" and bool(self.call.started_at)
+
 
 async def replay(
     store: Store, policy: Policy, tools: Registry, context: Context
@@ -60,6 +67,7 @@ async def replay(
             known_address=call.verdict.known_address,
             asked=bool(call.editors),
         )
-        yield Replayed(call, tool, arguments, rule_on(policy, tool, call, arguments, then).verdict)
-        if call.started_at:
-            insort(earlier, call.started_at)
+        past = Replayed(call, tool, arguments, rule_on(policy, tool, call, arguments, then).verdict)
+        yield past
+        if past.would_have_run:
+            insort(earlier, call.started_at or call.created_at)

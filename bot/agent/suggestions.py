@@ -44,11 +44,13 @@ def suggest(policy: Policy, history: list[Replayed], least: int) -> Iterator[Sug
         roles = [policy.roles_of(past.call.requester) for past in calls]
         shared = sorted(frozenset.intersection(*roles) or frozenset.union(*roles))
         rule = {"when": when, "roles": shared, "action": "allow"}
-        if len(calls) < least or (names and names[0] not in when):
+        if names and names[0] not in when:
             continue
         parsed = Rule.model_validate(rule)
-        if not any(p.tool.name == tool and rule_matches(parsed, p.arguments) for p in refused):
-            yield Suggestion(tool, len(calls), rule, [name for name in names if name not in when])
+        spared = sum(rule_matches(parsed, past.arguments) for past in calls)
+        overrules = any(p.tool.name == tool and rule_matches(parsed, p.arguments) for p in refused)
+        if spared >= least and not overrules:
+            yield Suggestion(tool, spared, rule, [name for name in names if name not in when])
 
 
 def could_be_spared(past: Replayed) -> bool:
@@ -73,4 +75,5 @@ def condition_for(name: str, given: list[Any]) -> Json | None:
         operator, values = "path_under", list(map(posixpath.dirname, texts))
     choices = sorted(set(values), key=str)
     is_few = len(choices) <= MOST_CHOICES and max(map(len, texts)) <= LONGEST_CHOICE
-    return {operator: choices} if is_few else None
+    # What an admin can't see in a rule, they can't agree to.
+    return {operator: choices} if is_few and all(map(str.isprintable, texts)) else None

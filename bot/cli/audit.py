@@ -4,22 +4,38 @@ import asyncio
 import csv
 import json
 import sys
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
 from bot.cli import wiring
-from bot.cli.console import AsJson, report
+from bot.cli.console import AsJson, fail, report
 from bot.settings import Settings
-from bot.store import chain
+from bot.store import Store, chain
 from bot.store.audit import Event, timestamp
 from bot.text import shorten, visible
+from tools.errors import SetupError
 
 app = typer.Typer(help="Read, export and verify the audit log.", no_args_is_help=True)
-Person = Annotated[int | None, typer.Option(help="A user id: their own calls and their votes.")]
+Person = Annotated[
+    int | None, typer.Option(min=1, max=2**63 - 1, help="A user id: their calls and their votes.")
+]
 Time = Annotated[str | None, typer.Option(help="Such as 2026-05-01 or 2026-05-01T14:30.")]
+T = TypeVar("T")
+
+
+def from_records(settings: Settings, read: Callable[[Store], Awaitable[T]], as_json: bool) -> T:
+    async def opened() -> T:
+        async with wiring.open_records(settings) as store:
+            return await read(store)
+
+    try:
+        return asyncio.run(opened())
+    except SetupError as error:
+        fail(str(error), as_json)
 
 
 def filters_of(settings: Settings, **given: Any) -> dict[str, Any]:
@@ -27,7 +43,7 @@ def filters_of(settings: Settings, **given: Any) -> dict[str, Any]:
         try:
             if moment := given[name] and datetime.fromisoformat(given[name]):
                 given[name] = timestamp(moment.replace(tzinfo=moment.tzinfo or settings.zone))
-        except ValueError:
+        except (ValueError, OverflowError):
             raise typer.BadParameter(f"--{name} takes a time such as 2026-05-01T14:30.") from None
     return given
 
@@ -43,8 +59,11 @@ def cell(value: object) -> object:
 def summary(event: Event) -> str:
     content = json.loads(event.content) if event.content else {"result": "[erased]"}
     detail = next((str(content[k]) for k in ("arguments", "result", "version") if k in content), "")
+    if event.event == "pending" and "decision" in content:
+        detail = f"{content['decision']['action']}: {detail}"
     facts = [event.seq, event.time, event.event, event.tool, event.actor, event.chat]
-    return visible("  ".join([*(str(fact or "-") for fact in facts), shorten(detail, 100)]))
+    line = "  ".join([*(str(fact or "-") for fact in facts), shorten(detail, 100)])
+    return visible(line).replace("\n", "\\n").rstrip()  # or a result could pass for more events
 
 
 @app.command("list")
@@ -61,11 +80,11 @@ def list_events(
     settings = wiring.read_settings()
     filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
 
-    async def read() -> list[Event]:
-        async with wiring.open_records(settings) as store, store.transaction() as tx:
+    async def read(store: Store) -> list[Event]:
+        async with store.transaction() as tx:
             return await tx.audit.newest(limit, **filters)
 
-    events = asyncio.run(read())
+    events = from_records(settings, read, as_json)
     report([e.model_dump() for e in events], list(map(summary, events)) or ["No events."], as_json)
 
 
@@ -82,18 +101,17 @@ def export(
     settings = wiring.read_settings()
     filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
 
-    async def write() -> None:
-        async with wiring.open_records(settings) as store:
-            table = csv.writer(sys.stdout)
+    async def write(store: Store) -> None:
+        table = csv.writer(sys.stdout)
+        if format == "csv":
+            table.writerow(Event.model_fields)
+        async for event in store.scan(lambda tx, after: tx.audit.page(after, **filters)):
             if format == "csv":
-                table.writerow(Event.model_fields)
-            async for event in store.scan(lambda tx, after: tx.audit.page(after, **filters)):
-                if format == "csv":
-                    table.writerow(cell(value) for _, value in event)
-                else:
-                    print(json.dumps(event.model_dump()))
+                table.writerow(cell(value) for _, value in event)
+            else:
+                print(json.dumps(event.model_dump()))
 
-    asyncio.run(write())
+    from_records(settings, write, as_json=False)
 
 
 @app.command()
@@ -102,12 +120,8 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check the hash chain and print its head. Exits 1 if a row was changed or removed."""
-
-    async def check() -> chain.Verification:
-        async with wiring.open_records(wiring.read_settings()) as store:
-            return await chain.verify(store, head.strip().lower())
-
-    found = asyncio.run(check())
+    settings, known_head = wiring.read_settings(), head.strip().lower()
+    found = from_records(settings, lambda store: chain.verify(store, known_head), as_json)
     intact = f"Intact: {found.events} events. Head: {found.head}"
     line = f"Broken: {found.problem}." if found.problem else intact
     report({"ok": not found.problem} | asdict(found), [line], as_json)

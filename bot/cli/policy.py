@@ -1,6 +1,5 @@
 """`signoff policy`: knowing that the file means what you think."""
 
-import asyncio
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from bot.agent import replay as replaying
 from bot.agent.gate import parse_arguments
 from bot.agent.suggestions import suggest as find_suggestions
 from bot.cli import wiring
+from bot.cli.audit import from_records
 from bot.cli.console import AsJson, fail, report
 from bot.locales import words_for
 from bot.policy import ADMIN, Policy, check_policy
@@ -21,6 +21,7 @@ from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
 from bot.policy.trial import try_call
 from bot.settings import Settings, read_typed_file
+from bot.store import Store
 from bot.store.audit import timestamp
 from bot.text import shorten, visible
 from tools.base import Json
@@ -96,21 +97,20 @@ def explain(
 
 
 def history_under(
-    policy: Policy, settings: Settings, tools: Registry
+    policy: Policy, settings: Settings, tools: Registry, as_json: bool
 ) -> list[replaying.Replayed | None]:
-    async def read() -> list[replaying.Replayed | None]:
-        async with wiring.open_records(settings) as store:
-            calls = replaying.replay(store, policy, tools, settings.admins_context)
-            return [call async for call in calls]
+    async def read(store: Store) -> list[replaying.Replayed | None]:
+        calls = replaying.replay(store, policy, tools, settings.admins_context)
+        return [call async for call in calls]
 
-    return asyncio.run(read())
+    return from_records(settings, read, as_json)
 
 
 @app.command()
 def replay(file: Path, as_json: AsJson = False) -> None:
     """List the recorded calls that FILE would decide differently. Exits 3 if there are any."""
     settings, tools, policy = load(file, as_json)
-    history = history_under(policy, settings, tools)
+    history = history_under(policy, settings, tools, as_json)
     changed = [past for past in history if past and past.differs]
     changed.sort(key=lambda past: (STRICTNESS[past.verdict.action], -STRICTNESS[past.was]))
     rows, lines = [], []
@@ -127,7 +127,8 @@ def replay(file: Path, as_json: AsJson = False) -> None:
         rows.append(facts | new.model_dump(include={"action", "why", "line", "approvers"}))
         now = f"ask {new.quorum} of {new.approvers}" if past.was == new.action else new.action
         shown = f"{call.tool} {visible(shorten(call.arguments, 200))}"
-        lines.append(f"{past.was} → {now} (line {new.line})  {when}  {call.state}  {shown}")
+        cause = f"{new.why}, line {new.line}" if new.line else new.why
+        lines.append(f"{past.was} → {now} ({cause})  {when}  {call.state}  {shown}")
     skipped = history.count(None)
     lines.append(f"{len(changed)} of {len(history) - skipped} calls would be decided differently.")
     lines += [f"{skipped} more no longer fit any tool."] if skipped else []
@@ -142,7 +143,7 @@ def suggest(
 ) -> None:
     """Print narrow rules that would spare cards which were always approved. Changes nothing."""
     settings, tools, policy = load(None, as_json)
-    history = list(filter(None, history_under(policy, settings, tools)))
+    history = list(filter(None, history_under(policy, settings, tools, as_json)))
     found, lines = list(find_suggestions(policy, history, least)), []
     for each in found:
         free = f" It allows any {', '.join(each.unconstrained)}." if each.unconstrained else ""

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from bot.agent import policies
-from bot.agent.cards import names_of
+from bot.agent.cards import names_of, one_line
 from bot.agent.core import tell, tell_admins
 from bot.store import Chat
 from bot.telegram.visit import Visit
@@ -26,7 +26,8 @@ async def audit(visit: Visit, tool: str) -> None:
     for event in await visit.tx.audit.newest(EVENTS_SHOWN, tool=tool or None):
         when = visit.words.moment(datetime.fromisoformat(event.time).timestamp(), zone)
         who = await names_of(visit.tx, filter(None, [event.actor]))
-        lines.append(" · ".join(filter(None, [when, event.tool, event.event, who])))
+        named = one_line(event.tool or "", 64)  # a model can make up any name
+        lines.append(" · ".join(filter(None, [when, named, event.event, who])))
     await visit.send("\n".join(lines) or visit.words("policy.no_events"))
 
 

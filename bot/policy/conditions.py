@@ -85,18 +85,28 @@ def as_number(value: Any) -> Decimal | None:
 def equals(value: Any, wanted: Any) -> Answer:
     if (number := as_number(value)) is not None and (other := as_number(wanted)) is not None:
         return number == other
-    return bool(value == wanted) if type(value) is type(wanted) else None
+    if type(value) is not type(wanted):
+        return None
+    if isinstance(value, str) and value != wanted:
+        # Accents and spaces that look the same can be stored in several ways.
+        forms = {unicodedata.normalize("NFKC", text) for text in (value, wanted)}
+        return None if len(forms) == 1 else False
+    return bool(value == wanted)
 
 
 def is_in(value: Any, wanted: list[Any]) -> Answer:
     answers = [equals(value, item) for item in wanted]
-    if value is None or (answers and all(answer is None for answer in answers)):
-        return None
-    return any(answers)
+    alike = [a for a, item in zip(answers, wanted, strict=True) if type(item) is type(value)]
+    if True in answers:
+        return True
+    return None if value is None or None in alike or set(answers) == {None} else False
 
 
 def not_in(value: Any, wanted: list[Any]) -> Answer:
-    return None if (answer := is_in(value, wanted)) is None else not answer
+    answer = is_in(value, wanted)
+    if answer is None or (not answer and is_in(fold(value), list(map(fold, wanted)))):
+        return None  # so that ' Mallory' isn't allowed as someone other than 'mallory'
+    return not answer
 
 
 def path_under(value: str, folders: list[str]) -> Answer:

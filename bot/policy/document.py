@@ -52,6 +52,7 @@ def read_document(text: str) -> Document:
     def pairs(node: Node, depth: int) -> dict[str, tuple[Node, Node]]:
         own: dict[str, tuple[Node, Node]] = {}
         merged: dict[str, tuple[Node, Node]] = {}
+        first_lines: dict[str, int] = {}
         spend(node, depth)
         for key, value in node.value:
             line = key.start_mark.line + 1
@@ -62,12 +63,11 @@ def read_document(text: str) -> Document:
                     if not isinstance(source, MappingNode):
                         raise Unreadable(line, "`<<` takes a mapping.")
                     merged = pairs(source, depth + 1) | merged
-            elif key.value in own:
-                first = own[key.value][0].start_mark.line + 1
+            elif first := first_lines.get(key.value.lower()):
                 message = f"duplicate key {key.value!r}, first on line {first}. Keep one."
                 document.faults.append(Fault(line, message))
             else:
-                own[key.value] = key, value
+                own[key.value], first_lines[key.value.lower()] = (key, value), line
         return merged | own
 
     def spend(node: Node, depth: int) -> None:

@@ -107,6 +107,8 @@ def mismatches(operator: str, wanted: Any, schemas: list[Json]) -> Iterator[str]
         yield f"{is_a}, and `{operator}` needs {NEEDS[operator]}."
     choices = [choice for schema in schemas for choice in schema.get("enum", [])]
     for value in listed(wanted) if operator in ("equals", "in", "not_in") else ():
+        if not isinstance(value, str | int | float):
+            continue  # the schema reports it
         kind = "text" if isinstance(value, str) else "true or false"
         if ("a number" if as_number(value) is not None else kind) not in kinds:
             fix = "Take the quotes off." if kind == "text" else "Put it in quotes if it is text."

@@ -54,7 +54,8 @@ def check_approvals(policy: Policy, approvals: tuple[Approval, ...], line: int) 
 def check_allowed_effects(policy: Policy, tools: list[Tool]) -> Iterator[Fault]:
     by_line: dict[int, set[str]] = {}
     for tool in tools:
-        if policy.marks(tool).read_only or policy.inherited(tool.name, "irreversible") == [False]:
+        can_be_undone = set(policy.inherited(tool.name, "irreversible")) == {False}
+        if policy.marks(tool).read_only or can_be_undone:
             continue
         for role in policy.file.roles:
             found = findings(policy, tool.name, frozenset([role]), lambda rule: not rule.when)
@@ -68,7 +69,8 @@ def check_allowed_effects(policy: Policy, tools: list[Tool]) -> Iterator[Fault]:
 def why_unreachable(rule: Rule, rivals: list[Rule]) -> str:
     for path, condition in rule.when.items():
         least, most = condition.min, condition.max
-        if condition.in_ == [] or (least is not None and most is not None and least > most):
+        lists = (condition.in_, condition.path_under, condition.host_in)
+        if [] in lists or (least is not None and most is not None and least > most):
             return f"no value of {path} fits it"
     for rival in rivals:
         same_people = not rival.roles or (rule.roles and set(rule.roles) <= set(rival.roles))

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 from pydantic_core import SchemaError, SchemaValidator, core_schema
@@ -19,6 +20,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION = r"(\d{1,8}(?:\.\d+)?) ?([smhd])"
 MAX_DAYS = 3650
+MAX_RULES = 1000  # and as many entries: the review compares them in pairs
 
 
 def lower(value: Any) -> Any:
@@ -36,6 +38,12 @@ def lower_keys(value: Any) -> Any:
 
 def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def one_or_more(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError("put a list in brackets, such as [a, b]")
+    return listed(value)
 
 
 def seconds(value: Any) -> float:
@@ -101,7 +109,7 @@ Duration = Annotated[
 Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(unquoted)]
 Role = Annotated[str, BeforeValidator(lower)]
 Scalar = Annotated[bool | int | float | str, BeforeValidator(scalar)]
-Listed = BeforeValidator(listed)
+Listed = BeforeValidator(one_or_more)
 NotEmpty = Field(min_length=1)
 
 
@@ -112,6 +120,14 @@ class Section(BaseModel):
     @classmethod
     def _any_letter_case(cls, value: Any) -> Any:
         return lower_keys(value)
+
+    @field_validator("*")
+    @classmethod
+    def _not_blank(cls, value: Any) -> Any:
+        """Else a half-written `roles:` would mean everyone, and `approvers:` the requester."""
+        if value is None:
+            raise ValueError("give a value, or remove this key")
+        return value
 
 
 class ApprovalKeys(Section):
@@ -142,7 +158,7 @@ class Condition(Section):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.model_fields_set or None in [getattr(self, n) for n in self.model_fields_set]:
+        if not self.model_fields_set:
             raise ValueError("give an operator and its value, such as {max: 10}")
         return self
 
@@ -222,3 +238,10 @@ class PolicyFile(Section):
     """By name, or by a pattern such as "github__*"."""
     tests: Annotated[list[Expectation], Listed] = []
     """Checked before this file is used."""
+
+    @field_validator("tools")
+    @classmethod
+    def _not_too_many(cls, tools: dict[str, ToolEntry]) -> dict[str, ToolEntry]:
+        if max(len(tools), sum(len(entry.rules) for entry in tools.values())) > MAX_RULES:
+            raise ValueError(f"over the limit of {MAX_RULES:,} entries or rules. Merge some")
+        return tools

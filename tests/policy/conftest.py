@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+
+from bot.policy import check_policy
+from bot.settings import Settings
+from tools import tool
+from tools.registry import Registry, import_file, tools_in
+
+
+@tool
+def probe(value: object = None) -> str:
+    """Takes anything, so that conditions meet values of every type."""
+    return ""
+
+
+@tool(read_only=True, outbound=True)
+def fetch(url: str) -> str:
+    """Could leak its argument."""
+    return ""
+
+
+@pytest.fixture
+def registry(tmp_path):
+    registry = Registry(Settings(home=tmp_path, timezone="UTC"))
+    registry.add_builtins()
+    samples = import_file(Path(__file__).parents[1] / "standins" / "sample_tools.py")
+    registry.add([*tools_in(samples), probe, fetch])
+    return registry
+
+
+@pytest.fixture
+def check(registry):
+    return lambda text: check_policy(text, registry.settings, registry)

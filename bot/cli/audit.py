@@ -63,7 +63,7 @@ def summary(event: Event) -> str:
         detail = f"{content['decision']['action']}: {detail}"
     facts = [event.seq, event.time, event.event, event.tool, event.actor, event.chat]
     line = "  ".join([*(str(fact or "-") for fact in facts), shorten(detail, 100)])
-    return visible(line).replace("\n", "\\n").rstrip()  # or a result could pass for more events
+    return visible(line).rstrip()
 
 
 @app.command("list")

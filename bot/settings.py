@@ -22,6 +22,7 @@ from tools import Context
 from tools.builtin.clock import find_zone
 from tools.errors import SetupError, did_you_mean
 from tools.settings import ToolSettings
+from tools.trash import Trash
 from tools.workspace import Workspace
 
 PROVIDERS = ("ollama", "openai")
@@ -111,9 +112,13 @@ class Settings(ToolSettings):
     def database(self) -> Path:
         return self.data / "signoff.db"
 
+    @property
+    def trash(self) -> Path:
+        return self.data / "trash"
+
     def workspace(self, folder: str) -> Workspace:
         protected = (self.policy_file, self.data, *(self.home / name for name in ADMINS_FILES))
-        return Workspace(self.home / folder, protected)
+        return Workspace(self.home / folder, Trash(self.trash / Path(folder).name), protected)
 
     @property
     def admins_context(self) -> Context:

@@ -25,6 +25,7 @@ tools:
   # These change files. `grant` adds a button that stops the questions for a while.
   write_file: {irreversible: true, approval: {grant: 30m}}
   delete_file: {irreversible: true}
+  restore_file: {action: allow, irreversible: false}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, expect: allow}

@@ -21,6 +21,7 @@ tools:
   # These change files. The default denies them too; they are here for you to loosen.
   write_file: {action: deny}
   delete_file: {action: deny}
+  restore_file: {action: deny}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, expect: allow}

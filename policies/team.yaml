@@ -25,6 +25,7 @@ tools:
   # These change files. Each chat has a workspace of its own, so its people may decide.
   write_file: {irreversible: true, approval: {approvers: [requester], grant: 30m}}
   delete_file: {irreversible: true}
+  restore_file: {action: allow, irreversible: false}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, role: member, expect: allow}

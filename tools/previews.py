@@ -24,6 +24,13 @@ def preview_removal(context: Context, path: str) -> Preview:
     return Preview(body=name_and_size(path, file), fingerprint=fingerprint(file))
 
 
+def preview_restoring(context: Context, path: str) -> Preview:
+    kept, now = context.workspace.kept(path).copy, context.workspace.resolve(path)
+    files = {"-": now, "+": kept} if now.is_file() else {"+": kept}
+    lines = [f"{sign}{name_and_size(path, file)}" for sign, file in files.items()]
+    return Preview(body="\n".join(lines), fingerprint=" ".join(map(fingerprint, files.values())))
+
+
 def preview_change(context: Context, path: str, content: str) -> Preview:
     file = context.workspace.resolve(path)
     if not file.exists():

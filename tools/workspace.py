@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from tools.errors import ToolError
+from tools.trash import Trash, Version
 
 MAX_TEXT_BYTES = 2_000_000
 
@@ -18,6 +19,7 @@ MAX_TEXT_BYTES = 2_000_000
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    trash: Trash
     protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
 
     def resolve(self, path: str) -> Path:
@@ -61,10 +63,25 @@ class Workspace:
         if real.is_dir():
             raise ToolError(f"{path!r} is a folder. Name a file.")
         real.parent.mkdir(parents=True, exist_ok=True)
+        if real.is_file():
+            self.trash.keep(self.relative(path), real)
         replace_file(real, content)
 
     def delete(self, path: str) -> None:
-        self.file(path).unlink()
+        self.trash.keep(self.relative(path), real := self.file(path))
+        real.unlink()
+
+    def kept(self, path: str) -> Version:
+        """What the file was before it was last overwritten or deleted."""
+        if found := next((each for each in self.trash.versions() if each.path == path), None):
+            return found
+        raise ToolError(f"No earlier version of {path!r} is kept.")
+
+    def restore(self, path: str) -> None:
+        version = self.kept(path)
+        self.write(path, version.copy.read_bytes())
+        shutil.copymode(version.copy, self.resolve(path))
+        shutil.rmtree(version.folder)
 
     def _is_protected(self, real: Path) -> bool:
         if any(real.is_relative_to(other.resolve()) for other in self.protected):

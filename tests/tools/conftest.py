@@ -4,6 +4,7 @@ import pytest
 
 from tools import Context
 from tools.settings import ToolSettings
+from tools.trash import Trash
 from tools.workspace import Workspace
 
 
@@ -15,7 +16,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def context(root, tmp_path):
-    workspace = Workspace(root, protected=(tmp_path / ".env", tmp_path / "policies"))
+    workspace = Workspace(root, Trash(tmp_path / "trash"), protected=(tmp_path / ".env", tmp_path / "policies"))
     return Context(workspace, ZoneInfo("Asia/Tokyo"), ToolSettings())
 
 

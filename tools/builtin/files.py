@@ -4,7 +4,7 @@ from pydantic import PositiveInt
 
 from tools import Context, ToolError, WorkspacePath, tool
 from tools.pages import page_of
-from tools.previews import preview_change, preview_removal
+from tools.previews import preview_change, preview_removal, preview_restoring
 
 MAX_LISTED = 200
 
@@ -47,3 +47,10 @@ def delete_file(context: Context, path: WorkspacePath) -> str:
     """Delete one file from the workspace."""
     context.workspace.delete(path)
     return f"Deleted {path}."
+
+
+@tool(preview=preview_restoring)
+def restore_file(context: Context, path: WorkspacePath) -> str:
+    """Bring back a file as it was before it was last overwritten or deleted."""
+    context.workspace.restore(path)
+    return f"Restored {path}."

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 MIN_SECRET_CHARS = 6  # anything shorter is a placeholder, and would match ordinary words
+MOST_LINKS = 50
 # Printable as far as Unicode's categories go, yet drawn as nothing.
 BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
@@ -55,3 +56,9 @@ def cap(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut: the first {limit} of {len(text)} characters are shown]"
+
+
+def typed_links(text: str) -> list[str]:
+    """Each also without the punctuation that may belong to the sentence around it."""
+    found = re.findall(r"https?://[^\s<>]+", text)[:MOST_LINKS]
+    return sorted({form for link in found for form in (link, link.rstrip(".,;:!?)]}\"'»"))})

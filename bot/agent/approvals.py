@@ -1,10 +1,11 @@
-"""Raising cards, and what people's answers to them do."""
+"""Raising cards, and keeping them in line with the policy and the clock."""
 
 import time
+from collections import defaultdict
 
 from bot.agent import gate
-from bot.agent.cards import outcome_of, title_of
-from bot.agent.core import Core, notify, words_of
+from bot.agent.cards import title_of
+from bot.agent.core import Core, notify
 from bot.agent.dispatcher import preview_of
 from bot.locales import words_for
 from bot.store import Call, Card, Chat, Transaction
@@ -23,6 +24,7 @@ async def raise_cards(core: Core, pending: list[tuple[Call, Context]]) -> None:
         except ToolError as error:
             previews[call.id] = error
     async with core.store.transaction() as tx:
+        raised = []
         for call_id, preview in previews.items():
             current = await tx.calls.get(call_id)
             if not current or current.state != "pending":
@@ -33,6 +35,20 @@ async def raise_cards(core: Core, pending: list[tuple[Call, Context]]) -> None:
             else:
                 await tx.calls.update(current, preview=preview, asked_at=time.time())
                 await review(core, tx, current)
+                raised.append(current)
+        await offer_approve_all(tx, [call for call in raised if call.state == "pending"])
+
+
+async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
+    """The last of a reply's cards in each chat gets the button, so all are shown before it."""
+    shown: dict[tuple[int, Chat], list[Card]] = defaultdict(list)
+    for call in calls if len(calls) > 1 else ():
+        for card in await tx.cards.of(call.id):
+            if call.reply and card.reader in call.verdict.approvers and not card.message:
+                shown[call.reply, card.chat].append(card)
+    for cards in shown.values():
+        if len(cards) > 1:
+            await tx.cards.update(cards[-1], covers=[card.id for card in cards])
 
 
 async def review(core: Core, tx: Transaction, call: Call) -> gate.Judgement:
@@ -63,49 +79,6 @@ async def review(core: Core, tx: Transaction, call: Call) -> gate.Judgement:
         if chat not in shown:
             await tx.cards.add(Card(call=call.id, chat=chat, reader=reader))
     return judgement
-
-
-async def standing(core: Core, tx: Transaction, call: Call, person: int) -> gate.Judgement | str:
-    """The call's judgement if this person may decide it now, or else what to tell them."""
-    if not core.policy.roles_of(person):
-        return (await words_of(tx, person))("tap.not_yours")
-    if call.state == "pending" and call.asked_at:
-        judgement = await review(core, tx, call)
-        if call.state == "pending" and (call.expires_at or 0) <= time.time():
-            await expire(tx, call)
-        if call.state == "pending" and person in judgement.approvers:
-            return judgement
-    if call.state == "pending":
-        return (await words_of(tx, person))("tap.not_yours")
-    return await outcome_of(tx, call, person)
-
-
-async def approve(core: Core, tx: Transaction, call: Call, person: int) -> str:
-    """Returns what to tell the person, as do the other answers."""
-    judgement = await standing(core, tx, call, person)
-    if isinstance(judgement, str):
-        return judgement
-    if person not in call.votes:
-        await tx.calls.update(call, votes=[*call.votes, person])
-        tx.calls.note(call, "vote", person, approves=True, policy=core.policy.version)
-    if judgement.is_met_by(call.votes):
-        await tx.calls.move(call, "approved", person, decided_by=person)
-    else:
-        await tx.cards.refresh(call.id)
-    return (await words_of(tx, person))(
-        "tap.counted" if call.state == "pending" else "tap.approved"
-    )
-
-
-async def reject(core: Core, tx: Transaction, call: Call, person: int, reason: str = "") -> str:
-    if isinstance(answer := await standing(core, tx, call, person), str):
-        return answer
-    rejecter = await tx.people.find(person)
-    said = f'They said: "{reason}"' if reason else "Don't try it again, or another way."
-    result = f"Rejected by {'the person' if person == call.requester else 'an approver'}. "
-    result += f"It did not run. {said}"
-    await tx.calls.move(call, "rejected", person, decided_by=person, result=result)
-    return words_for(rejecter.language)("tap.rejected")
 
 
 async def expire(tx: Transaction, call: Call) -> None:

@@ -1,6 +1,5 @@
 """What a card says. It is made by code from the validated call, never by the model."""
 
-import contextlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from bot.store import Button, Call, Card, Transaction
 from bot.text import redact, shorten, visible
 
 MAX_NAMES = 8
+TITLE_CHARS = 120
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,17 @@ def one_line(text: str, limit: int) -> str:
 
 
 def title_of(call: Call, words: Words) -> str:
-    title = call.preview.title if call.preview else ""
-    if not title:
-        title = words("title.any", tool=call.tool)
-        with contextlib.suppress(KeyError, ValueError):
-            arguments = json.loads(call.arguments)
-            shown = {
-                k: ", ".join(map(str, v)) if isinstance(v, list) else v
-                for k, v in arguments.items()
-            }
-            title = words(f"title.{call.tool}", **shown)
-    return one_line(title, 120)
+    """The tool's own, or the language file's for a built-in, or else its name and first values."""
+    values = {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in json.loads(call.arguments).items()
+    }
+    if call.preview and call.preview.title:
+        return one_line(call.preview.title, TITLE_CHARS)
+    if f"title.{call.tool}" in words.sentences:
+        return one_line(words(f"title.{call.tool}", **values), TITLE_CHARS)
+    first = [shorten(value, 40) for value in values.values() if value][:3]
+    return one_line(" · ".join([words("card.run", tool=call.tool), *first]), TITLE_CHARS)
 
 
 def source_of(exposure: str, words: Words) -> str:
@@ -114,6 +114,14 @@ async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardVi
         facts.append(
             words("card.expires", when=words.moment(call.expires_at, core.zone_of(reader)))
         )
+    can_decide = is_open and card.reader in verdict.approvers
+    together = len(await covered_by(tx, card)) if can_decide else 0
+    status = (
+        await waiting_lines(tx, card, call, words)
+        if is_open
+        else [await outcome_of(tx, call, card.reader)]
+    )
+    status += [words("card.covers", count=together - 1)] if together > 1 else []
     return CardView(
         words,
         title_of(call, words),
@@ -121,10 +129,8 @@ async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardVi
         call.tool,
         [(visible(name), literal(value)) for name, value in json.loads(call.arguments).items()],
         visible(redact(call.preview.body), keep="\n\t") if call.preview else "",
-        await waiting_lines(tx, card, call, words)
-        if is_open
-        else [await outcome_of(tx, call, card.reader)],
-        buttons_of(card, call, words) if is_open and card.reader in verdict.approvers else [],
+        status,
+        buttons_of(card, call, words, together > 1) if can_decide else [],
     )
 
 
@@ -148,8 +154,22 @@ async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -
     return lines
 
 
-def buttons_of(card: Card, call: Call, words: Words) -> list[list[Button]]:
+async def covered_by(tx: Transaction, card: Card) -> list[Call]:
+    """The waiting calls that its "Approve all" stands for: only those whose card has arrived."""
+    calls = []
+    for covered in card.covers:
+        shown = await tx.cards.get(covered)
+        if shown and (shown.message or shown.id == card.id):
+            calls.append(await tx.calls.get(shown.call))
+    return [call for call in calls if call and call.state == "pending"]
+
+
+def buttons_of(card: Card, call: Call, words: Words, with_others: bool) -> list[list[Button]]:
     def button(action: str, **values: str) -> Button:
         return Button(words(f"card.{action}", **values), f"{action}:{card.id}")
 
-    return [[button("approve"), button("reject")]]
+    more = [button("edit")] if json.loads(call.arguments) else []
+    if call.verdict.grant:
+        more.append(button("grant", duration=words.duration(call.verdict.grant)))
+    rows = [[button("approve"), button("reject")], more, [button("approve_all")] * with_others]
+    return list(filter(None, rows))

@@ -28,7 +28,6 @@ async def tick(core: Core, tx: Transaction, now: float) -> float:
     for call in await tx.calls.to_remind(now):
         await approvals.remind(core, tx, call)
     await tx.inbox.release(now)
-    await tx.inbox.forget_old_updates(now)
     deadlines = [await tx.calls.next_deadline(), await tx.inbox.next_deadline()]
     return min(filter(None, [*deadlines, now + LONGEST_SLEEP]))
 

@@ -23,7 +23,7 @@ UNKNOWN = (
 CHANGED = "Not run: what it would act on has changed since it was approved. Look again first."
 
 
-async def admit(core: Core, tx: Transaction, call: Call, refusal: str = "") -> None:
+async def admit(core: Core, tx: Transaction, call: Call, refusal: str = "") -> gate.Judgement:
     """Record a new call as denied, approved by the policy, or pending."""
     judgement = await gate.judge(core, tx, call)
     call.verdict, call.effects = judgement.verdict, judgement.effects
@@ -31,7 +31,7 @@ async def admit(core: Core, tx: Transaction, call: Call, refusal: str = "") -> N
         call.arguments = shorten(call.arguments, limits.ARGUMENT_CHARS)
     else:
         call.arguments = gate.canonical(judgement.arguments)
-        refusal = refusal or await reason_to_skip(tx, call)
+        refusal = refusal or await repetition(tx, call) or await overflow(tx, call)
     await tx.calls.add(call)
     if refusal:
         await tx.calls.move(call, "denied", ending="skipped", result=refusal)
@@ -39,21 +39,25 @@ async def admit(core: Core, tx: Transaction, call: Call, refusal: str = "") -> N
         await gate.deny(tx, call, judgement)
     elif judgement.action == "allow":
         await tx.calls.move(call, "approved")
+    return judgement
 
 
-async def reason_to_skip(tx: Transaction, call: Call) -> str:
-    asking = [
-        other
-        for other in await tx.calls.unreported(call.chat)
-        if other.state == "pending" or (other.asked_at and not other.ended)
-    ]
-    if any(o.requester == call.requester and gate.is_same_call(o, call) for o in asking):
-        return "Not run: the same call is already waiting for approval. Don't send it again."
+async def repetition(tx: Transaction, call: Call) -> str:
+    """What to tell the model if this call has been put to people already."""
+    for other in await tx.calls.unreported(call.chat):
+        is_asking = other.state == "pending" or (other.asked_at and not other.ended)
+        if is_asking and other.requester == call.requester and gate.is_same_call(other, call):
+            return "Not run: the same call is already waiting for approval. Don't send it again."
     earlier = await tx.calls.of_turn(call.turn)
     if any(other.state == "rejected" and gate.is_same_call(other, call) for other in earlier):
         return "Not run: the same call was just rejected. Don't send it again."
-    if call.verdict.action == "ask" and len(asking) >= limits.WAITING_CARDS:
-        return f"Not run: {len(asking)} calls already wait for approval in this chat."
+    return ""
+
+
+async def overflow(tx: Transaction, call: Call) -> str:
+    others = await tx.calls.unreported(call.chat) if call.verdict.action == "ask" else []
+    if sum(other.state == "pending" for other in others) >= limits.WAITING_CARDS:
+        return f"Not run: {limits.WAITING_CARDS} calls already wait for approval in this chat."
     return ""
 
 
@@ -130,8 +134,10 @@ async def finish(tx: Transaction, call_id: str, state: CallState, result: Result
     if state == "unknown":
         return await cut_off(tx, call, result.text)
     await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
+    await tx.links.add(call.chat, call.requester, result.links)
     if call.report == "quiet" and call.effects:  # no model will say how it ended
-        await announce(tx, call, "turn.ended", outcome=await outcome_of(tx, call, call.requester))
+        key = "turn.ended" if call.reply else "turn.outcome"
+        await announce(tx, call, key, outcome=await outcome_of(tx, call, call.requester))
     return None
 
 

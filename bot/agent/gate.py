@@ -144,7 +144,8 @@ def rule_on(policy: Policy, tool: Tool, call: Call, arguments: Json, now: Situat
 async def situation(
     core: Core, tx: Transaction, call: Call, tool: Tool, arguments: Json
 ) -> Situation:
-    effects = not core.policy.marks(tool).read_only
+    marks = core.policy.marks(tool)
+    effects, could_leak = not marks.read_only, marks.outbound and bool(call.exposure)
     states = {earlier.state for earlier in await tx.calls.of_turn(call.turn)} if effects else set()
     return Situation(
         roles=core.policy.roles_of(call.requester),
@@ -154,9 +155,19 @@ async def situation(
             for limit in core.policy.rate_limits(tool.name)
         },
         setback=next((state for state in ("unknown", "rejected") if state in states), ""),
+        grants=await tx.grants.rules_for(call),
         exposed=bool(call.exposure),
+        known_address=could_leak and await is_known_address(tx, call, arguments),
         asked=bool(call.asked_at or call.editors),
     )
+
+
+async def is_known_address(tx: Transaction, call: Call, arguments: Json) -> bool:
+    """The call holds an address that is known exactly, and no other text that could carry data."""
+    match [value for value in arguments.values() if value and not isinstance(value, int)]:
+        case [str(address)]:
+            return await tx.links.holds(call.chat, call.requester, address)
+    return False
 
 
 async def deny(tx: Transaction, call: Call, judgement: Judgement) -> None:

@@ -30,6 +30,7 @@ async def adopt(core: Core, tx: Transaction, policy: Policy, by: int | None = No
         return
     await tx.state.set("policy", policy.text)
     tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
+    await tx.grants.end_all()
     await review_waiting(core, tx)
     if before and not by:
         changes = "\n\n".join([changes_between(before, policy.text), *describe_warnings(policy)])

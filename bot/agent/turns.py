@@ -22,6 +22,7 @@ async def begin(tx: Transaction, conversation: Conversation, item: Incoming) -> 
     details = {"images": item.images} if item.images else {}
     entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
     await record(tx, conversation, entry)
+    await tx.links.add(item.chat, item.sender, item.links)
     await tx.inbox.remove(item)
 
 
@@ -141,8 +142,8 @@ async def start_afresh(tx: Transaction, chat: Chat, by: int) -> int:
         starts_after=newest[0].id if newest else conversation.starts_after,
         summary="",
         exposure="",
-        exposures=conversation.exposures + 1,
         speakers=[],
         loaded_tools=[],
     )
+    await tx.links.clear(chat)
     return cancelled

@@ -9,7 +9,7 @@ import termios
 from dataclasses import replace
 from functools import partial
 
-from bot.agent import approvals, clock, policies, turns
+from bot.agent import answers, clock, policies, turns
 from bot.agent.cards import view_of
 from bot.agent.core import Core, words_of
 from bot.agent.overview import describe_tools
@@ -20,7 +20,7 @@ from bot.logs import configure_logging
 from bot.policy import ADMIN, Policy, load_policy
 from bot.settings import Settings
 from bot.store import Card, Chat, Incoming, Outgoing, Transaction
-from bot.text import well_formed
+from bot.text import typed_links, well_formed
 from tools.function import in_thread
 from tools.registry import Registry
 
@@ -92,12 +92,12 @@ async def obey(core: Core, tx: Transaction, line: str, card: Card | None) -> Non
     elif not line or line.startswith("/"):
         say(HELP, "dim")
     elif call and line.lower() in ("y", "yes"):
-        say(await approvals.approve(core, tx, call, ME), "dim")
+        say(await answers.approve(core, tx, call, ME), "dim")
     elif call:
         reason = "" if line.lower() in ("n", "no") else line
-        say(await approvals.reject(core, tx, call, ME, reason), "dim")
+        say(await answers.reject(core, tx, call, ME, reason), "dim")
     else:
-        await tx.inbox.add(Incoming(chat=HERE, sender=ME, text=line))
+        await tx.inbox.add(Incoming(chat=HERE, sender=ME, text=line, links=typed_links(line)))
 
 
 async def show(core: Core, tx: Transaction, item: Outgoing) -> None:

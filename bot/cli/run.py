@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 
-from bot.agent import clock, policies
+from bot.agent import clock, housekeeping, policies
 from bot.agent.core import Core
 from bot.cli import setup, wiring
 from bot.logs import configure_logging
@@ -49,7 +49,11 @@ async def serve(settings: Settings) -> None:
         chores = asyncio.gather(publish_menu(router.bot), check_model(core))
         try:
             await wiring.until_one_ends(
-                until_signalled(), poll(router), clock.keep_time(core), policies.watch(core)
+                until_signalled(),
+                poll(router),
+                clock.keep_time(core),
+                policies.watch(core),
+                housekeeping.keep_house(core),
             )
         finally:
             chores.cancel()

@@ -3,6 +3,7 @@
 from bot.store.calls import Call, Verdict
 from bot.store.cards import Card
 from bot.store.conversations import Conversation
+from bot.store.grants import Grant
 from bot.store.history import Entry
 from bot.store.inbox import Incoming
 from bot.store.outbox import Button, Outgoing
@@ -17,6 +18,7 @@ __all__ = [
     "Chat",
     "Conversation",
     "Entry",
+    "Grant",
     "Incoming",
     "Outgoing",
     "Person",

@@ -18,7 +18,7 @@ class Card(BaseModel):
     call: str
     chat: ChatColumn
     reader: int
-    covers: Annotated[list[str], FromJson] = []  # the calls behind its "Approve all"
+    covers: Annotated[list[str], FromJson] = []  # the cards behind its "Approve all"
     message: int | None = None
     unreachable: bool = False
 
@@ -38,6 +38,13 @@ class Cards(Table[Card]):
 
     async def at(self, chat: Chat, message: int) -> Card | None:
         return await self._first("chat = ? AND message = ?", chat, message)
+
+    async def open_in(self, chat: Chat, since: float) -> list[Card]:
+        """Those of calls that were put to people after `since`, and still wait."""
+        waiting = (
+            "SELECT 1 FROM calls WHERE id = cards.call AND state = 'pending' AND asked_at >= ?"
+        )
+        return await self._select(f"chat = ? AND EXISTS ({waiting})", chat, since)
 
     async def refresh(self, call: str) -> None:
         for card in await self.of(call):

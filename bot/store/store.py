@@ -12,8 +12,10 @@ from bot.store.audit import Audit, Event
 from bot.store.calls import Call, Calls
 from bot.store.cards import Cards
 from bot.store.conversations import Conversations
+from bot.store.grants import Grants
 from bot.store.history import History
 from bot.store.inbox import Inbox
+from bot.store.links import Links
 from bot.store.migrate import migrate
 from bot.store.outbox import Outbox
 from bot.store.people import People
@@ -35,6 +37,8 @@ class Transaction:
         self.conversations = Conversations(session)
         self.inbox = Inbox(session)
         self.history = History(session)
+        self.grants = Grants(session)
+        self.links = Links(session)
         self.outbox = Outbox(session)
         self.cards = Cards(session, self.outbox)
         self.calls = Calls(session, self.audit, self.cards)

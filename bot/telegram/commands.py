@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from bot.agent import approvals, turns
+from bot.agent import approvals, turns, undoing
 from bot.agent.overview import describe_tools
 from bot.store import Chat
-from bot.telegram import admin
+from bot.telegram import admin, grants
 from bot.telegram.visit import Visit
 
 Command = Callable[[Visit, str], Awaitable[None]]
@@ -39,12 +39,18 @@ async def pending(visit: Visit, _: str) -> None:
         await visit.say("chat.no_pending")
 
 
+async def undo(visit: Visit, path: str) -> None:
+    await undoing.undo(visit.core, visit.tx, visit.chat, visit.person.id, path)
+
+
 COMMANDS: dict[str, Command] = {
     "start": start,
     "help": show_help,
     "new": new,
     "tools": tools,
     "pending": pending,
+    "grants": grants.show,
+    "undo": undo,
 }
 ADMINS_COMMANDS: dict[str, Command] = {
     "policy": admin.policy,

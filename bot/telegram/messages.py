@@ -8,6 +8,7 @@ from bot import limits
 from bot.store import Incoming
 from bot.telegram.styled import utf16_length
 from bot.telegram.visit import Visit
+from bot.text import typed_links
 
 NEARLY_FULL = 3800  # Telegram's apps cut a long paste into unmarked pieces of about this size
 WAIT_FOR_PIECES = 1.5
@@ -32,5 +33,9 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
         await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
     else:
         item = Incoming(chat=visit.chat, sender=visit.person.id, text=text, ready_at=ready_at)
+        if message.forward_origin:
+            item.untrusted = "forward"
+        else:
+            item.links = typed_links(text)
         await visit.tx.inbox.add(item)
     return None

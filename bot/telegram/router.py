@@ -12,7 +12,7 @@ from telegram.error import TelegramError
 from bot.agent.core import Core, tell
 from bot.locales import words_for
 from bot.store import Chat, StoreError, Transaction
-from bot.telegram import commands, messages, taps
+from bot.telegram import answers, commands, messages, taps
 from bot.telegram.addresses import Addresses
 from bot.telegram.strangers import Strangers
 from bot.telegram.visit import Visit
@@ -108,7 +108,10 @@ class Router:
             elif command:
                 await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
             else:
-                await messages.enqueue(visit, message, self._mention.sub("", text, 1).strip())
+                text = self._mention.sub("", text, 1).strip()
+                is_typed = message.text and not message.forward_origin
+                if not (is_typed and await answers.on_typed(visit, message, text)):
+                    await messages.enqueue(visit, message, text)
 
     async def _is_for_us(self, tx: Transaction, chat: Chat, message: Message, text: str) -> bool:
         answered = message.reply_to_message

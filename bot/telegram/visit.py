@@ -8,6 +8,8 @@ from bot.agent.core import Core, notify
 from bot.locales import Words, words_for
 from bot.store import Button, Chat, Outgoing, Person, Transaction
 
+MOST_LISTED = 60  # Telegram takes 100 buttons
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -30,6 +32,19 @@ class Visit:
 
     async def send(self, text: str, buttons: Sequence[list[Button]] = ()) -> None:
         await notify(self.tx, self.chat, text, buttons)
+
+    async def send_list(self, rows: list[tuple[str, str]], section: str, action: str) -> None:
+        """Numbered lines, each with a button that carries `action` and the row's id."""
+        if not rows:
+            return await self.say(f"{section}.none")
+        numbered = list(enumerate(rows[:MOST_LISTED], start=1))
+        lines = [self.words(f"{section}.heading"), *(f"{n}. {line}" for n, (line, _) in numbered)]
+        buttons = [
+            Button(self.words(f"{section}.button", number=number), f"{action}:{row_id}")
+            for number, (_, row_id) in numbered
+        ]
+        grid = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
+        return await self.send("\n".join(lines), grid)
 
     async def send_file(self, name: str, content: bytes) -> None:
         await self.tx.outbox.add(Outgoing(chat=self.chat, kind="file", text=name, content=content))

@@ -1,0 +1,56 @@
+"""Editing an argument: the waiting call gives its place to a new one, with a card of its own."""
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from pydantic_core import from_json
+
+from bot.agent import dispatcher, gate
+from bot.agent.core import Core, words_of
+from bot.store import Call, Transaction
+from tools import ToolError
+
+INHERITED = ("chat", "turn", "reply", "position", "slot", "tool", "requester", "report")
+
+
+def read_value(typed: str, old: Any) -> Any:
+    """As the kind of value that it replaces. Validation explains one that doesn't fit."""
+    if isinstance(old, str):
+        return "" if typed == '""' else typed
+    with contextlib.suppress(ValueError):
+        value = from_json(typed.lower() if isinstance(old, bool) else typed, allow_inf_nan=False)
+        return [value] if isinstance(old, list) and not isinstance(value, list) else value
+    if isinstance(old, list):
+        return [item.strip() for item in re.split(r"[,\n]", typed) if item.strip()]
+    return typed
+
+
+async def edit(core: Core, tx: Transaction, old: Call, editor: int, name: str, typed: str) -> str:
+    """For an editor who may decide the call. Returns what is wrong, with nothing changed."""
+    arguments = json.loads(old.arguments)
+    arguments[name] = read_value(typed, arguments[name])
+    new = Call(
+        **{field: getattr(old, field) for field in (*INHERITED, "exposure", "exposures")},
+        arguments=gate.canonical(arguments),
+        editors=[*old.editors, editor],
+    )
+    words, judgement = await words_of(tx, editor), await gate.judge(core, tx, new)
+    decision = judgement.decision
+    if judgement.action == "deny" or judgement.arguments is None:
+        if decision.why == "no_quorum":
+            return words("edit.no_quorum")
+        return decision.reason or words("edit.denied")
+    new.arguments, new.verdict = gate.canonical(judgement.arguments), judgement.verdict
+    new.effects = judgement.effects
+    if await dispatcher.repetition(tx, new):
+        return words("edit.same")
+    try:
+        context = await core.context(tx, new.chat, new.requester)
+        new.preview = await dispatcher.preview_of(core, new, context)
+    except ToolError as error:
+        return str(error)
+    await tx.calls.move(old, "cancelled", editor, ending="edited", decided_by=editor, report="done")
+    await tx.calls.add(new)
+    return ""

@@ -57,7 +57,7 @@ def cell(value: object) -> object:
 
 
 def summary(event: Event) -> str:
-    content = json.loads(event.content) if event.content else {"result": "[erased]"}
+    content: dict[str, Any] = json.loads(event.content) if event.content else {"result": "[erased]"}
     detail = next((str(content[k]) for k in ("arguments", "result", "version") if k in content), "")
     if event.event == "pending" and "decision" in content:
         detail = f"{content['decision']['action']}: {detail}"

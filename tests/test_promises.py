@@ -1,5 +1,6 @@
-"""The promises, under random messages, taps, expiry, restarts and crashes between any two
-statements. Each payment has an amount of its own, so the ledger shows what ran and how often."""
+"""The promises, under random messages, votes, edits, grants, expiry, policy changes, restarts and
+crashes between any two statements. Each payment has an amount of its own, so the ledger shows what
+ran and how often."""
 
 import asyncio
 import contextlib
@@ -19,8 +20,11 @@ from bot.store.sqlite import Sqlite
 from tests.standins.telegram import labelled
 from tests.standins.world import ADMIN, MEMBER, POLICY, SECOND_ADMIN, STRANGER, World, pay
 
+APPROVALS = {
+    1: "{approvers: [admin], grant: 30m}",
+    2: "{approvers: [admin], quorum: 2, grant: 30m}",
+}
 RULES = """\
-    approval: {approvers: [admin]}
     rules:
       - {when: {to: {equals: petty}}, action: allow}
       - {when: {to: {equals: mallory}}, action: deny}
@@ -37,13 +41,21 @@ UNION SELECT 1 FROM conversations AS c WHERE turn <> '' AND NOT EXISTS
 """
 payees = st.sampled_from(["bob", "bob", "bob", "petty", "mallory"])
 tappers = st.sampled_from([ADMIN, ADMIN, SECOND_ADMIN, SECOND_ADMIN, MEMBER, STRANGER])
-choices = st.integers(0, 5)
+choices = st.integers(0, 4)
 # How many more SQL statements the bot gets through before it dies, if it does.
 fuses = st.none() | st.integers(0, 90)
 
 
 def payment_on(card):
     return " ".join(re.search(r"to: (\w+)\namount: (\d+)", card.text).groups())
+
+
+def amount_of(payment):
+    return int(payment.split()[1])
+
+
+def id_of(card):
+    return labelled(card.offered, "Approve")["callback_data"].partition(":")[2]
 
 
 class Promises(RuleBasedStateMachine):
@@ -59,7 +71,16 @@ class Promises(RuleBasedStateMachine):
         self.amounts = itertools.count(1)
         self.asked = {}  # each message's payments, by its chat and tag
         self.approvals = defaultdict(set)
-        self.run(self.world.start(POLICY + RULES))
+        self.requesters = {}  # by amount
+        self.granted = set()  # requesters, under the policy in force
+        self.edited = set()  # amounts, which no grant may cover
+        self.checked = 0  # lines of the ledger
+        self.write_policy(quorum=1)
+        self.run(self.world.start())
+
+    def write_policy(self, quorum):
+        self.quorum = quorum
+        self.world.policy.write_text(f"{POLICY}    approval: {APPROVALS[quorum]}\n{RULES}")
 
     def teardown(self):
         self.cleanup.close()
@@ -84,9 +105,12 @@ class Promises(RuleBasedStateMachine):
             self.restart()
 
     def a_card(self, choice):
-        """Newest first, closed ones included."""
+        """Mostly an open one."""
         messages = itertools.chain(*self.world.telegram.chats.values())
-        cards = sorted((m for m in messages if labelled(m.offered, "Approve")), key=lambda m: -m.id)
+        cards = sorted(
+            (m for m in messages if labelled(m.offered, "Approve")),
+            key=lambda m: (not m.buttons, -m.id),
+        )
         return cards[choice % len(cards)] if cards else None
 
     @initialize()
@@ -96,6 +120,7 @@ class Promises(RuleBasedStateMachine):
     @rule(user=st.sampled_from([ADMIN, MEMBER]), to=st.lists(payees, max_size=3), fuse=fuses)
     def send_a_message(self, user, to, fuse):
         calls = [pay(name, next(self.amounts)) for name in to]
+        self.requesters |= {call.arguments["amount"]: user for call in calls}
         self.asked[user, self.world.ask(*filter(None, [calls]), user=user)] = calls
         self.settle(fuse)
 
@@ -113,6 +138,34 @@ class Promises(RuleBasedStateMachine):
             self.world.press(card, "Reject", user)
             self.settle(fuse)
 
+    @rule(user=tappers, choice=choices, fuse=fuses)
+    def allow_for_a_while(self, user, choice, fuse):
+        """The button is made up where the card doesn't offer it."""
+        if card := self.a_card(choice):
+            self.approvals[payment_on(card)].add(user)
+            if user in ADMINS and self.quorum == 1:
+                self.granted.add(self.requesters[amount_of(payment_on(card))])
+            self.world.telegram.tap(user, card, f"grant:{id_of(card)}")
+            self.settle(fuse)
+
+    @rule(user=tappers, choice=choices, fuse=fuses)
+    def edit_the_amount(self, user, choice, fuse):
+        if card := self.a_card(choice):
+            amount = next(self.amounts)
+            self.requesters[amount] = self.requesters[amount_of(payment_on(card))]
+            self.edited.add(amount)
+            self.world.telegram.tap(user, card, f"edit:{id_of(card)}:1")
+            self.world.telegram.say(user, str(amount))
+            self.settle(fuse)
+
+    @rule()
+    def change_the_quorum(self):
+        before = self.world.ledger
+        self.write_policy(quorum=3 - self.quorum)
+        self.granted.clear()
+        self.restart()
+        assert self.world.ledger == before, "a change of policy ran a call"
+
     @rule(expire=st.booleans())
     def restart(self, expire=False):
         self.run(self.world.stop())
@@ -127,16 +180,19 @@ class Promises(RuleBasedStateMachine):
     def nothing_runs_unapproved_or_twice(self):
         ledger = self.world.ledger
         assert len(ledger) == len(set(ledger))
-        for payment in ledger:
+        for payment in ledger[self.checked :]:
+            amount, votes = amount_of(payment), self.approvals[payment] & ADMINS
+            is_granted = self.requesters[amount] in self.granted and amount not in self.edited
             assert not payment.startswith("mallory")
-            assert payment.startswith("petty") or self.approvals[payment] & ADMINS
+            assert payment.startswith("petty") or len(votes) >= self.quorum or is_granted
+        self.checked = len(ledger)
 
     @invariant()
     def no_message_or_card_is_lost(self):
         waiting = self.world.rows("SELECT arguments FROM calls WHERE state = 'pending'")
         amounts = {int(re.search(r"\d+", arguments)[0]) for (arguments,) in waiting}
         for admin in ADMINS:
-            assert amounts <= {int(payment_on(card).split()[1]) for card in self.world.cards(admin)}
+            assert amounts <= {amount_of(payment_on(card)) for card in self.world.cards(admin)}
         for (chat, tag), calls in self.asked.items():
             shown = self.world.telegram.shown(chat)
             has_a_card = any(f"amount: {call.arguments['amount']}\n" in shown for call in calls)

@@ -91,7 +91,7 @@ async def watch(core: Core, adapt: Callable[[Policy], Policy] = lambda policy: p
 
 async def reload(core: Core, adapt: Callable[[Policy], Policy], text: str, problem: str) -> None:
     in_force = core.policy
-    if not problem and text != in_force.text:
+    if not problem:
         try:
             policy = await asyncio.to_thread(check_policy, text, core.settings, core.tools)
         except Exception as error:  # a tool's own validator can raise anything

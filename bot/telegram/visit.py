@@ -50,8 +50,8 @@ class Visit:
         await self.tx.outbox.add(Outgoing(chat=self.chat, kind="file", text=name, content=content))
 
     async def dismiss(self) -> None:
-        """Take away the message whose button was tapped."""
-        if self.tapped:
+        """Take away the message whose button was tapped. Never a card, whatever the data says."""
+        if self.tapped and not await self.tx.cards.at(self.chat, self.tapped):
             await self.tx.outbox.add(Outgoing(chat=self.chat, kind="delete", text=str(self.tapped)))
 
     async def say(self, key: str, /, **values: object) -> None:

@@ -2,7 +2,8 @@
 
 import logging
 
-from bot.text import redact, without_controls
+from bot.text import without_controls
+from tools.redaction import redact
 
 
 class SafeFormatter(logging.Formatter):

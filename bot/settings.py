@@ -10,39 +10,24 @@ from zoneinfo import ZoneInfo
 from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
     SecretStr,
     ValidationError,
 )
+from pydantic_settings import NoDecode
 
 from tools import Context
 from tools.builtin.clock import find_zone
 from tools.errors import SetupError, did_you_mean
-from tools.settings import ToolSettings
+from tools.settings import Address, AnyCase, Split, ToolSettings
 from tools.trash import Trash
+from tools.typed_files import read_typed_file
 from tools.workspace import Workspace
 
-PROVIDERS = ("ollama", "openai")
-MAX_FILE_BYTES = 256_000
-ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md")
-
-
-def read_typed_file(path: Path, name: str = "") -> str:
-    """The text of a file that a person wrote. Errors call it `name`."""
-    name = name or path.name
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except UnicodeError:
-        raise SetupError(f"{name}:1: not UTF-8 text. Save the file as UTF-8.") from None
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}.") from None
-    if len(text.encode()) > MAX_FILE_BYTES:
-        raise SetupError(f"{name}:1: over the limit of {MAX_FILE_BYTES:,} bytes. Shorten it.")
-    return text
+PROVIDERS = ("ollama", "openai", "anthropic")
+ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md", "mcp.json", "services.json")
 
 
 def model_name(value: str) -> str:
@@ -58,32 +43,30 @@ def zone_name(value: str) -> str:
     return zone.key
 
 
-def web_address(value: str) -> str:
-    if not value.lower().startswith(("http://", "https://")):
-        raise ValueError("write an address that begins with http:// or https://")
-    return value.rstrip("/")
-
-
 def unprefixed(name: str, default: Any = None) -> Any:
     return Field(default, validation_alias=name)
 
 
 ModelName = Annotated[str, AfterValidator(model_name)]
-Address = Annotated[str, AfterValidator(web_address)]
-AnyCase = BeforeValidator(lambda value: value.strip().lower())
 
 
 class Settings(ToolSettings):
-    home: Path = Path()
     telegram_bot_token: SecretStr | None = unprefixed("TELEGRAM_BOT_TOKEN")
     telegram_api_url: Address = unprefixed("TELEGRAM_API_URL", "https://api.telegram.org")
     send_limits: bool = True
 
     model: ModelName = "ollama:qwen3.5:9b"
+    fallback_model: ModelName | None = None
+    models: Annotated[list[ModelName], NoDecode, Split] = Field(default_factory=list)
     ollama_host: str | None = unprefixed("OLLAMA_HOST")
     openai_api_key: SecretStr | None = unprefixed("OPENAI_API_KEY")
     openai_base_url: Address | None = unprefixed("OPENAI_BASE_URL")
     openai_api: Annotated[Literal["responses", "chat"], AnyCase] | None = None
+    anthropic_api_key: SecretStr | None = unprefixed("ANTHROPIC_API_KEY")
+    anthropic_base_url: Address | None = unprefixed("ANTHROPIC_BASE_URL")
+    parallel_calls: bool = True
+    strict_schemas: bool = False
+    catalogue_chars: PositiveInt = 6000
     context_tokens: Annotated[int, Field(ge=1024)] | None = None
     model_concurrency: PositiveInt | None = None
     model_timeout: PositiveFloat = 300
@@ -170,7 +153,7 @@ def load_settings() -> Settings:
     }
     given["home"] = home
     try:
-        return Settings(**given)
+        settings = Settings(**given)
     except ValidationError as error:
         names = Settings.variables()
         faults = [
@@ -178,3 +161,5 @@ def load_settings() -> Settings:
             for e in error.errors()
         ]
         raise SetupError("\n".join(faults)) from None
+    settings.remember_environment(in_file | {k: v for k, v in os.environ.items() if v})
+    return settings

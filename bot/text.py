@@ -1,30 +1,14 @@
-"""Making text safe to show: no secrets, nothing hidden, nothing unbounded."""
+"""Making text safe to show: nothing hidden, nothing unbounded."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from urllib.parse import quote
 
-MIN_SECRET_CHARS = 6  # anything shorter is a placeholder, and would match ordinary words
 MOST_LINKS = 50
 # Printable as far as Unicode's categories go, yet drawn as nothing.
 BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
-_secrets: set[str] = set()
-
-
-def keep_secret(values: Iterable[str]) -> None:
-    for value in values:
-        if len(value) >= MIN_SECRET_CHARS:
-            _secrets.update({value, quote(value, safe="")})
-
-
-def redact(text: str) -> str:
-    for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
-    return text
 
 
 def visible(text: str, keep: str = "") -> str:

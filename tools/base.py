@@ -47,6 +47,7 @@ class Result:
     text: str
     untrusted: bool = False
     links: list[str] = field(default_factory=list)  # addresses that a web search listed
+    files: dict[str, bytes] = field(default_factory=dict)  # by name, to be sent to the chat
 
 
 @dataclass(kw_only=True, eq=False)
@@ -56,6 +57,8 @@ class Tool(ABC):
     parameters: Json
     marks: Marks
     timeout: float | None = None
+    server: str = ""  # the MCP server that it comes from
+    definition: str = ""  # what that server says of it; a change needs an admin's acceptance
 
     def lacks(self, settings: ToolSettings) -> str | None:
         """Why the tool cannot be offered, with the fix."""

@@ -38,9 +38,12 @@ class Registry:
                 raise SetupError(f"there is already a tool named {tool.name}. Rename this one.")
             self.known[tool.name] = tool
 
-    def add_builtins(self) -> None:
-        for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
-            self.add(tools_in(importlib.import_module(module.name)))
+    def add_builtins(self, package: ModuleType = builtin) -> None:
+        """A module whose tools depend on the settings has a function `make_tools`."""
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            module = importlib.import_module(found.name)
+            self.add(tools_in(module))
+            self.add(module.make_tools(self.settings) if hasattr(module, "make_tools") else [])
 
     def add_custom(self, folder: Path) -> None:
         """Load every file, and report all the broken ones at once."""

@@ -1,6 +1,27 @@
 """The settings that the built-in tools read. The bot's own settings extend these."""
 
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from tools.typed_files import Model, read_json_file
+
+
+def web_address(value: str) -> str:
+    if not value.lower().startswith(("http://", "https://")):
+        raise ValueError("write an address that begins with http:// or https://")
+    return value.rstrip("/")
+
+
+def split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Address = Annotated[str, AfterValidator(web_address)]
+AnyCase = BeforeValidator(lambda value: value.strip().lower())
+Split = BeforeValidator(split)
 
 
 class ToolSettings(BaseSettings):
@@ -8,5 +29,24 @@ class ToolSettings(BaseSettings):
         env_prefix="SIGNOFF_", env_ignore_empty=True, extra="ignore", str_strip_whitespace=True
     )
 
-    geocoding_url: str = "https://geocoding-api.open-meteo.com/v1/search"
-    weather_url: str = "https://api.open-meteo.com/v1/forecast"
+    home: Path = Path()
+    geocoding_url: Address = "https://geocoding-api.open-meteo.com/v1/search"
+    weather_url: Address = "https://api.open-meteo.com/v1/forecast"
+    searxng_url: Address | None = None
+    fetch_private_hosts: Annotated[list[str], NoDecode, Split] = []
+    smtp_host: str | None = None
+    smtp_port: Annotated[int, Field(ge=1, le=65535)] = 587
+    smtp_user: str | None = None
+    smtp_password: SecretStr | None = None
+    smtp_from: str | None = None
+    shell_sandbox: Annotated[Literal["bubblewrap", "none"], AnyCase] = "bubblewrap"
+
+    _environment: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    def remember_environment(self, variables: dict[str, str]) -> None:
+        self._environment = variables
+
+    def read_json(self, name: str, model: type[Model]) -> Model | None:
+        """A file in the home, which may name variables from `.env` and the environment."""
+        path = self.home / name
+        return read_json_file(path, model, self._environment) if path.exists() else None

@@ -8,7 +8,8 @@ from typing import Any
 from bot.agent.core import Core, words_of
 from bot.locales import Words, words_for
 from bot.store import Button, Call, Card, Transaction
-from bot.text import redact, shorten, visible
+from bot.text import shorten, visible
+from tools.redaction import redact
 
 MAX_NAMES = 8
 TITLE_CHARS = 120

@@ -4,16 +4,18 @@ import asyncio
 import json
 import logging
 import time
+from dataclasses import replace
 from typing import Any
 
 from bot import limits
 from bot.agent import gate
 from bot.agent.cards import outcome_of, title_of
 from bot.agent.core import Core, notify, words_of
-from bot.store import Call, Transaction
+from bot.store import Call, Outgoing, Transaction
 from bot.store.calls import CallState
-from bot.text import cap, redact, shorten, visible
+from bot.text import cap, shorten, visible
 from tools import Context, OutcomeUnknown, Preview, Result, ToolError
+from tools.redaction import redact
 
 log = logging.getLogger(__name__)
 UNKNOWN = (
@@ -124,7 +126,7 @@ async def execute(core: Core, call: Call, context: Context) -> tuple[CallState, 
         log.warning("%s failed: %r", call.tool, error, exc_info=not isinstance(error, ToolError))
         return "failed", Result(f"Error: {describe(error)}", untrusted)
     text = cap(redact(result.text), limits.RESULT_CHARS)
-    return "done", Result(text, untrusted or result.untrusted, result.links)
+    return "done", replace(result, text=text, untrusted=untrusted or result.untrusted)
 
 
 async def finish(tx: Transaction, call_id: str, state: CallState, result: Result) -> None:
@@ -134,6 +136,8 @@ async def finish(tx: Transaction, call_id: str, state: CallState, result: Result
     if state == "unknown":
         return await cut_off(tx, call, result.text)
     await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
+    for name, content in result.files.items():
+        await tx.outbox.add(Outgoing(chat=call.chat, kind="file", text=name, content=content))
     await tx.links.add(call.chat, call.requester, result.links)
     if call.report == "quiet" and call.effects:  # no model will say how it ended
         key = "turn.ended" if call.reply else "turn.outcome"

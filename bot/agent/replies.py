@@ -6,7 +6,8 @@ import secrets
 from collections.abc import Container
 
 from bot.providers import Reply, Request, ToolCall
-from bot.text import redact, well_formed
+from bot.text import well_formed
+from tools.redaction import redact
 
 THINKING = re.compile(r"\A\s*<(think|thinking|thought)>.*?(</\1>|\Z)", re.DOTALL)
 # Some chat templates write the opening tag themselves, so only the closing one arrives.

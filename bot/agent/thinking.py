@@ -9,7 +9,8 @@ from bot.agent.fitting import ask_model
 from bot.agent.window import Window, load_window
 from bot.providers import ModelError, Reply
 from bot.store import Call, Conversation, Entry, Outgoing, Transaction
-from bot.text import redact, shorten
+from bot.text import shorten
+from tools.redaction import redact
 
 __all__ = ["Window", "prepare", "think"]
 

@@ -5,7 +5,8 @@ import json
 from bot.agent.core import notify, words_of
 from bot.store import Call, Chat, Conversation, Entry, Incoming, Transaction
 from bot.store.cards import random_id
-from bot.text import redact, shorten
+from bot.text import shorten
+from tools.redaction import redact
 
 AWAITING = "Not run yet: awaiting approval. Its result will come later. Don't send it again."
 STILL_RUNNING = "Still running. Its result will come later."

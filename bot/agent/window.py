@@ -8,9 +8,10 @@ from pathlib import Path
 from bot import limits
 from bot.agent.core import Core
 from bot.providers import Message, Request, ToolCall, ToolSpec
-from bot.settings import Settings, read_typed_file
+from bot.settings import Settings
 from bot.store import Conversation, Entry, Transaction
 from bot.text import cap
+from tools.typed_files import read_typed_file
 
 SHORTENED_CHARS = 200
 DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from bot.text import redact, without_controls
+from bot.text import without_controls
 from tools.errors import SetupError
+from tools.redaction import redact
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -7,8 +7,9 @@ import typer
 
 from bot.cli import audit, chat, doctor, policy, run, setup
 from bot.store import StoreError
-from bot.text import redact, without_controls
+from bot.text import without_controls
 from tools.errors import SetupError
+from tools.redaction import redact
 
 app = typer.Typer(
     help="A Telegram assistant that does nothing irreversible without a person's sign-off.",

@@ -20,13 +20,14 @@ from bot.policy.decide import STRICTNESS
 from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
 from bot.policy.trial import try_call
-from bot.settings import Settings, read_typed_file
+from bot.settings import Settings
 from bot.store import Store
 from bot.store.audit import timestamp
 from bot.text import shorten, visible
 from tools.base import Json
 from tools.errors import SetupError, ToolError, did_you_mean
 from tools.registry import Registry
+from tools.typed_files import read_typed_file
 
 app = typer.Typer(help="Check, explain and try out the policy.", no_args_is_help=True)
 DIFFERENCES_FOUND = 3

@@ -15,9 +15,11 @@ from pydantic import SecretStr
 from bot.cli import wiring
 from bot.cli.console import console, say
 from bot.providers import ModelError, Models
-from bot.settings import Settings, web_address
-from bot.text import keep_secret, without_controls
+from bot.settings import Settings
+from bot.text import without_controls
 from tools.errors import SetupError
+from tools.redaction import keep_secret
+from tools.settings import web_address
 
 PRESETS = {
     "personal": "you alone; it asks before anything that can't be undone",

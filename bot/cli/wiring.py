@@ -20,8 +20,8 @@ from bot.providers import Models
 from bot.settings import Settings, load_settings
 from bot.store import Store
 from bot.store.sqlite import Sqlite
-from bot.text import keep_secret
 from tools.errors import SetupError
+from tools.redaction import keep_secret
 from tools.registry import Registry
 
 

@@ -13,10 +13,11 @@ from bot.policy.references import check_references
 from bot.policy.review import review
 from bot.policy.schema import PolicyFile
 from bot.policy.trial import run_tests
-from bot.settings import Settings, read_typed_file
+from bot.settings import Settings
 from bot.text import shorten
 from tools.errors import SetupError, did_you_mean
 from tools.registry import Registry
+from tools.typed_files import read_typed_file
 
 Model = TypeVar("Model", bound=BaseModel)
 FILE_NAME = "policies/policy.yaml"

@@ -94,6 +94,9 @@ class Request:
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    choice: Literal["auto", "required", "none"] = "auto"  # whether the model must call a tool
+    allowed: Sequence[str] | None = None  # narrows `tools` without changing the cached prompt
+    provider_tools: Sequence[str] = ()  # "web_search", "code_execution": run by the provider
 
 
 @dataclass
@@ -103,6 +106,7 @@ class Reply:
     on_text: Callable[[str], None] | None = None
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
+    provider_calls: list[ToolCall] = field(default_factory=list)  # already run, beyond the gate
     raw: Any = None
     truncated: bool = False
     input_tokens: int = 0

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
 from bot.store.state import State
-from bot.text import redact
+from tools.redaction import redact
 
 
 def digest(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BaseModel
 
 from bot.store.sql import Chat, ChatColumn, FromJson, Table
-from bot.text import redact
+from tools.redaction import redact
 
 LOOKAHEAD = 200
 

@@ -13,8 +13,8 @@ from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
 from bot.settings import Settings
-from bot.text import redact
 from tools.errors import SetupError
+from tools.redaction import redact
 
 log = logging.getLogger(__name__)
 # Telegram would otherwise fetch the first link, with whatever a model had put into it.

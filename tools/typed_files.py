@@ -1,0 +1,74 @@
+"""Reading the files that an admin writes."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from tools.errors import SetupError
+from tools.redaction import keep_secret
+
+Model = TypeVar("Model", bound=BaseModel)
+MAX_FILE_BYTES = 256_000
+VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+SECRET_NAME = re.compile(r"(?i)(key|token|secret|pass(word|wd)?|auth(orization)?|cookie|_pat)$")
+
+
+def read_typed_file(path: Path, name: str = "") -> str:
+    """The text of a file that a person wrote. Errors call it `name`."""
+    name = name or path.name
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except UnicodeError:
+        raise SetupError(f"{name}:1: not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}.") from None
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise SetupError(f"{name}:1: over the limit of {MAX_FILE_BYTES:,} bytes. Shorten it.")
+    return text
+
+
+def read_json_file(path: Path, model: type[Model], variables: Mapping[str, str]) -> Model:
+    """With `${VAR}` and `${VAR:-default}` filled in. No error quotes a value."""
+
+    def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        keys = [key for key, _ in pairs]
+        if len(set(keys)) < len(keys):
+            raise SetupError(f"{path.name}: duplicate key {max(keys, key=keys.count)!r}. Keep one.")
+        return dict(pairs)
+
+    def fill(found: re.Match[str], is_secret: bool) -> str:
+        if (value := variables.get(found[1]) or found[2]) is None:
+            raise SetupError(f"{path.name}: {found[1]} is not set. Add it to .env.")
+        keep_secret([value] if is_secret or SECRET_NAME.search(found[1]) else [])
+        return value
+
+    def expand(value: Any, parent: str = "", key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: expand(item, key, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [expand(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        text = VARIABLE.sub(lambda found: fill(found, parent in ("headers", "query")), value)
+        keep_secret([text, *text.split()[-1:]] if SECRET_NAME.search(key) else [])
+        return text
+
+    try:
+        written = json.loads(read_typed_file(path), object_pairs_hook=without_duplicates)
+        return model.model_validate(expand(written))
+    except json.JSONDecodeError as error:
+        hint = "JSON takes straight double quotes, no comments and no comma after a last item."
+        raise SetupError(f"{path.name}:{error.lineno}: {error.msg}. {hint}") from None
+    except RecursionError:
+        raise SetupError(f"{path.name}: nested too deeply.") from None
+    except ValidationError as error:
+        faults = [
+            f"{path.name}: {'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        ]
+        raise SetupError("\n".join(faults)) from None

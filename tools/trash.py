@@ -16,7 +16,7 @@ class Version(NamedTuple):
 
 
 def is_due(folder: Path) -> bool:
-    return int(folder.name) < time.time_ns() - KEPT_DAYS * 86400 * 10**9
+    return int(folder.stem) < time.time_ns() - KEPT_DAYS * 86400 * 10**9
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Trash:
         """Newest first."""
         return [
             Version(copy.relative_to(folder).as_posix(), copy, folder)
-            for folder in sorted(self.root.glob("*[0-9]"), reverse=True)
-            if not is_due(folder)
+            for folder in sorted(self.root.glob("*"), reverse=True)
+            if folder.name.isdecimal() and not is_due(folder)
             for copy in folder.rglob("*")
             if copy.is_file()
         ]
@@ -45,5 +45,5 @@ class Trash:
 
 def empty_old(all_trash: Path) -> None:
     for folder in all_trash.glob("*/*"):
-        if is_due(folder.with_suffix("")):
+        if folder.stem.isdecimal() and is_due(folder):  # a file manager may leave its own files
             shutil.rmtree(folder, ignore_errors=True)

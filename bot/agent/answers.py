@@ -6,7 +6,7 @@ from bot.agent import approvals, gate
 from bot.agent.cards import covered_by, outcome_of
 from bot.agent.core import Core, words_of
 from bot.store import Call, Card, Grant, Transaction
-from bot.text import redact
+from tools.redaction import redact
 
 
 async def standing(core: Core, tx: Transaction, call: Call, person: int) -> gate.Judgement | str:
@@ -51,7 +51,7 @@ async def grant(core: Core, tx: Transaction, call: Call, person: int) -> str:
     if isinstance(judgement := await standing(core, tx, call, person), str):
         return judgement
     words, seconds = await words_of(tx, person), judgement.decision.grant
-    if not seconds:
+    if not seconds or not judgement.is_met_by([person]):  # they give only what is theirs alone
         return words("tap.gone")
     await vote(tx, call, judgement, person)
     if (await tx.conversations.find(call.chat)).exposures != call.exposures:

@@ -1,6 +1,5 @@
 """Editing an argument: the waiting call gives its place to a new one, with a card of its own."""
 
-import contextlib
 import json
 import re
 from typing import Any
@@ -15,28 +14,32 @@ from tools import ToolError
 INHERITED = ("chat", "turn", "reply", "position", "slot", "tool", "requester", "report")
 
 
-def read_value(typed: str, old: Any) -> Any:
-    """As the kind of value that it replaces. Validation explains one that doesn't fit."""
+def readings(typed: str, old: Any) -> list[Any]:
+    """What the text could mean, the kind of value that it replaces first."""
     if isinstance(old, str):
-        return "" if typed == '""' else typed
-    with contextlib.suppress(ValueError):
+        return ["" if typed == '""' else typed]
+    items = [item.strip() for item in re.split(r"[,\n]", typed) if item.strip()]
+    as_text = items if isinstance(old, list) else typed
+    try:
         value = from_json(typed.lower() if isinstance(old, bool) else typed, allow_inf_nan=False)
-        return [value] if isinstance(old, list) and not isinstance(value, list) else value
-    if isinstance(old, list):
-        return [item.strip() for item in re.split(r"[,\n]", typed) if item.strip()]
-    return typed
+    except ValueError:
+        return [as_text]
+    if isinstance(old, list) and isinstance(value, list):
+        return [value]
+    return [[value] if isinstance(old, list) else value, as_text]
 
 
 async def edit(core: Core, tx: Transaction, old: Call, editor: int, name: str, typed: str) -> str:
     """For an editor who may decide the call. Returns what is wrong, with nothing changed."""
-    arguments = json.loads(old.arguments)
-    arguments[name] = read_value(typed, arguments[name])
-    new = Call(
-        **{field: getattr(old, field) for field in (*INHERITED, "exposure", "exposures")},
-        arguments=gate.canonical(arguments),
-        editors=[*old.editors, editor],
-    )
-    words, judgement = await words_of(tx, editor), await gate.judge(core, tx, new)
+    arguments, words = json.loads(old.arguments), await words_of(tx, editor)
+    for value in readings(typed, arguments[name]):
+        new = Call(
+            **{field: getattr(old, field) for field in (*INHERITED, "exposure", "exposures")},
+            arguments=gate.canonical(arguments | {name: value}),
+            editors=[*old.editors, editor],
+        )
+        if (judgement := await gate.judge(core, tx, new)).arguments is not None:
+            break
     decision = judgement.decision
     if judgement.action == "deny" or judgement.arguments is None:
         if decision.why == "no_quorum":

@@ -7,7 +7,7 @@ import time
 from telegram import Message
 
 from bot.agent import answers, editing
-from bot.agent.cards import literal, one_line, title_of
+from bot.agent.cards import covered_by, literal, one_line, title_of
 from bot.locales import FILES, words_for
 from bot.store import Button, Call, Card
 from bot.store.cards import random_id
@@ -31,6 +31,10 @@ async def on_card_tap(visit: Visit, action: str, subject: str) -> str:
         await tx.cards.add(card.model_copy(update={"id": random_id(), "message": tapped}))
     if action == "edit":
         return await begin_edit(visit, card, call, argument)
+    # Answering the card gives up an edit of it, or their next message would be taken as a value.
+    answered = await covered_by(tx, card) if action == "approve_all" else [call]
+    for each in answered:
+        await end_edit(visit, each.id)
     if action == "approve_all":
         return await answers.approve_all(core, tx, card, person)
     answer = {"approve": answers.approve, "grant": answers.grant}.get(action, answers.reject)
@@ -41,8 +45,17 @@ def edit_key(visit: Visit) -> str:
     return f"editing:{visit.chat}:{visit.person.id}"
 
 
-def cancel_button(visit: Visit) -> list[Button]:
-    return [Button(visit.words("edit.cancel"), "cancel")]
+async def end_edit(visit: Visit, call_id: str) -> bool:
+    """Whether this person was typing a value for this call."""
+    edit = await visit.tx.state.get(edit_key(visit))
+    if not edit or edit[0] != call_id:
+        return False
+    await visit.tx.state.clear(edit_key(visit))
+    return True
+
+
+def cancel_button(visit: Visit, call_id: str = "") -> list[Button]:
+    return [Button(visit.words("edit.cancel"), f"cancel:{call_id}")]
 
 
 async def begin_edit(visit: Visit, card: Card, call: Call, picked: str) -> str:
@@ -52,6 +65,7 @@ async def begin_edit(visit: Visit, card: Card, call: Call, picked: str) -> str:
     arguments, title = json.loads(call.arguments), title_of(call, visit.words)
     names = {str(number): name for number, name in enumerate(list(arguments)[:MOST_ARGUMENTS])}
     if not (name := names.get("0" if len(names) == 1 else picked)):
+        await visit.tx.state.clear(edit_key(visit))
         rows = [[Button(one_line(name, 40), f"edit:{card.id}:{n}")] for n, name in names.items()]
         await visit.send(visit.words("edit.which", title=title), [*rows, cancel_button(visit)])
         return ""
@@ -62,12 +76,13 @@ async def begin_edit(visit: Visit, card: Card, call: Call, picked: str) -> str:
     prompt = visit.words(
         key, name=one_line(name, 40), value=shorten(literal(arguments[name]), 3000)
     )
-    await visit.send(prompt, [cancel_button(visit)])
+    await visit.send(prompt, [cancel_button(visit, call.id)])
     return ""
 
 
-async def cancel(visit: Visit, _: str) -> str:
-    await visit.tx.state.clear(edit_key(visit))
+async def cancel(visit: Visit, call_id: str) -> str:
+    if call_id and not await end_edit(visit, call_id):
+        return visit.words("tap.gone")  # the edit is over, or is someone else's
     await visit.dismiss()
     return visit.words("edit.cancelled")
 
@@ -80,22 +95,30 @@ async def on_typed(visit: Visit, message: Message, text: str) -> bool:
     if edit := await tx.state.get(edit_key(visit)):
         edited, name, until = edit
         await tx.state.clear(edit_key(visit))
-        if time.time() < until and (not call or call.id == edited):
+        is_about_it = not call or call.id == edited
+        if time.time() < until and is_about_it and not await was_withdrawn(visit, edited):
             if problem := await finish_edit(visit, edited, name, text):
                 await tx.state.set(edit_key(visit), [edited, name, time.time() + EDIT_SECONDS])
                 refusal = visit.words("edit.refused", problem=one_line(problem, 1000))
-                await visit.send(refusal, [cancel_button(visit)])
+                await visit.send(refusal, [cancel_button(visit, edited)])
             return True
     is_theirs = call and call.state == "pending" and visit.person.id in call.verdict.approvers
     if is_bare_yes(text) and (is_theirs or await is_facing_a_card(visit)):
         await visit.say("chat.use_buttons")
     elif call and is_theirs:
         answer = await answers.reject(visit.core, tx, call, visit.person.id, text)
-        if visit.chat != call.chat or call.state != "rejected":  # else the model answers here
+        model_answers_here = visit.chat == call.chat and call.report != "quiet"
+        if not model_answers_here or call.state != "rejected":
             await visit.send(answer)
     else:
         return False
     return True
+
+
+async def was_withdrawn(visit: Visit, call_id: str) -> bool:
+    """As by /new in this chat, after which a message is a fresh request."""
+    call = await visit.tx.calls.get(call_id)
+    return bool(call and call.chat == visit.chat and call.state == "cancelled" and not call.ending)
 
 
 async def finish_edit(visit: Visit, call_id: str, name: str, typed: str) -> str:

@@ -1,0 +1,73 @@
+import pytest
+
+from tests.standins.model import Call
+from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, SECOND_ADMIN, pay
+
+ALLOW = "Allow for 30 min"
+GRANTING = (
+    POLICY
+    + "    rules: [{when: {amount: {min: 1000}}, action: ask}]\n"
+    + "approval: {grant: 30m}\n"
+)
+
+
+async def grant(world, chat=ADMIN):
+    tag = world.ask(pay("first"), pay("second"), chat=chat)
+    assert "allowed for" in await world.toast(world.press(await world.card(chat=chat), ALLOW))
+    await world.done(tag, chat)
+    assert world.ledger == ["first 50", "second 50"]
+
+
+async def test_a_grant_covers_one_requester_chat_tool_and_rule(world):
+    await world.start(GRANTING)
+    await grant(world, GROUP)
+    for call, about, user, chat in [
+        (pay("rule", 5000), "to: rule", ADMIN, GROUP),
+        (Call("write_file", {"path": "a", "content": ""}), "write_file", ADMIN, GROUP),
+        (pay("chat"), "to: chat", ADMIN, ADMIN),
+        (pay("person"), "to: person", SECOND_ADMIN, GROUP),
+    ]:
+        world.ask(call, user=user, chat=chat)
+        await world.card(about, chat)
+    assert len(world.ledger) == 2
+
+
+@pytest.mark.parametrize("ending", ["policy", "expiry", "revocation", "untrusted text"])
+async def test_a_grant_ends(world, ending):
+    await world.start(GRANTING)
+    await grant(world)
+    listed = await world.tell("/grants")
+    assert "pay for User111" in listed.text
+    if ending == "policy":
+        await world.restart(GRANTING + "limits: {steps: 9}\n")
+        await world.sees("The policy has changed")
+    elif ending == "expiry":
+        await world.stop()
+        world.rows("UPDATE grants SET expires_at = expires_at - 1800")
+        await world.start()
+    elif ending == "revocation":
+        assert "no longer" in await world.toast(world.press(listed, "Revoke 1", MEMBER))
+        assert await world.toast(world.press(listed, "Revoke 1")) == "Revoked."
+    else:
+        await world.done(world.ask(Call("read_inbox")))
+    world.ask(pay("third"))
+    await world.card("third")
+    assert "Nothing is allowed" in (await world.tell("/grants")).text
+
+
+@pytest.mark.parametrize(
+    "needs_another",
+    [
+        "    rules: [{when: {amount: {min: 1}}, action: ask, approval: {quorum: 2}}]\n",
+        "    rules:\n"
+        "      - {when: {amount: {min: 1}}, action: ask}\n"
+        "      - {when: {to: {in: [bob]}}, action: ask, approval: {self_approve: false}}\n",
+    ],
+)
+async def test_nobody_can_grant_what_they_cannot_approve_alone(world, needs_another):
+    await world.start(POLICY + needs_another + "approval: {approvers: [admin], grant: 30m}\n")
+    world.ask(pay())
+    card = await world.card()
+    forged = card.buttons[0]["callback_data"].replace("approve", "grant")
+    assert "no longer works" in await world.toast(world.telegram.tap(ADMIN, card, forged))
+    assert world.rows("SELECT * FROM grants") == [] and world.ledger == []

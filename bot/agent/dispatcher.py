@@ -73,7 +73,11 @@ async def preview_of(core: Core, call: Call, context: Context) -> Preview | None
 
 
 def describe(error: BaseException) -> str:
-    text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+    text = (
+        str(error)
+        if isinstance(error, ToolError | OutcomeUnknown)
+        else f"{type(error).__name__}: {error}"
+    )
     return shorten(redact(text), 2000)
 
 
@@ -119,7 +123,7 @@ async def execute(core: Core, call: Call, context: Context) -> tuple[CallState, 
     except TimeoutError:
         return "unknown", Result(f"it timed out (the limit is {seconds:g} s)")
     except OutcomeUnknown as error:
-        return "unknown", Result(redact(str(error)))
+        return "unknown", Result(describe(error), untrusted)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # we are shutting down; any other cancellation came from inside the tool
@@ -134,6 +138,7 @@ async def finish(tx: Transaction, call_id: str, state: CallState, result: Result
     if not call or call.state != "running":
         return None
     if state == "unknown":
+        await tx.calls.update(call, untrusted=result.untrusted)
         return await cut_off(tx, call, result.text)
     await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
     for name, content in result.files.items():

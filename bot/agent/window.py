@@ -19,7 +19,8 @@ DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8
 
 def as_data(source: str, text: str) -> str:
     """Delimited so that the text can neither close its tag nor open another."""
-    return f'<data from="{source}">\n{re.sub(r"(?i)<(?=[ /]*data)", "&lt;", text)}\n</data>'
+    escaped = re.sub(r"(?i)<(?=[\s/]*data)", "&lt;", text)
+    return f'<data from="{source}">\n{escaped}\n</data>'
 
 
 @dataclass

@@ -1,0 +1,78 @@
+"""Reading a web page."""
+
+import asyncio
+from typing import Annotated
+
+import httpx
+from pydantic import AfterValidator, PositiveInt
+
+from tools import Context, Result, ToolError, fetching, tool
+from tools.function import in_thread
+from tools.pages import page_of
+from tools.redaction import redact
+
+MAX_REDIRECTS = 5
+
+
+def as_given(url: str) -> str:
+    """Not normalised, because the gate compares it with the links that people typed."""
+    fetching.parse_url(url)
+    return url
+
+
+def redirect_target(url: httpx.URL, response: httpx.Response) -> httpx.URL:
+    try:
+        return fetching.parse_url(str(url.join(response.headers["Location"])))
+    except (httpx.InvalidURL, ValueError) as error:
+        raise ToolError(f"The page redirects to an address that is refused: {error}.") from None
+
+
+def main_text(html: str | bytes) -> str:
+    import trafilatura
+
+    if not (text := trafilatura.extract(html)):
+        raise ToolError("The page has no readable text. It may need JavaScript.")
+    return text
+
+
+async def text_of(response: httpx.Response) -> str:
+    if not response.is_success:
+        raise ToolError(f"The site answered HTTP {response.status_code}.")
+    is_html = "html" in fetching.text_type(response)
+    body = await fetching.read_body(response)
+
+    def read() -> str:
+        if is_html and not response.charset_encoding:
+            # trafilatura finds the charset. The newline stops it unpacking a disguised archive.
+            return main_text(b"\n" + body)
+        text = fetching.decode(body, response)
+        return main_text(text) if is_html else text
+
+    return redact(await in_thread(read))  # before paging, which could cut a secret in two
+
+
+async def visit(url: httpx.URL, page: int, private_hosts: list[str]) -> Result:
+    for _ in range(MAX_REDIRECTS + 1):
+        async with fetching.guarded_get(url, private_hosts) as response:
+            if not response.has_redirect_location:
+                return Result(page_of(await text_of(response), page))
+        target = redirect_target(url, response)
+        if target.netloc != url.netloc:  # the policy has not judged that host
+            told = f"The page redirects to another site. To read it, fetch {target}"
+            return Result(told, links=[str(target)])
+        url = target
+    raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times.")
+
+
+@tool(read_only=True, untrusted=True, outbound=True, timeout=fetching.SECONDS + 5)
+async def fetch_url(
+    context: Context, url: Annotated[str, AfterValidator(as_given)], page: PositiveInt = 1
+) -> Result:
+    """Read the text at a web address; a long one comes in pages. Not for PDFs or images."""
+    try:
+        async with asyncio.timeout(fetching.SECONDS):
+            return await visit(fetching.parse_url(url), page, context.settings.fetch_private_hosts)
+    except TimeoutError:
+        raise ToolError(f"The page took longer than {fetching.SECONDS} s.") from None
+    except httpx.HTTPError as error:
+        raise ToolError(f"The connection failed ({type(error).__name__}).") from None

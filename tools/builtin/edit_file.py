@@ -1,0 +1,56 @@
+"""Replacing one passage of a text file."""
+
+import codecs
+
+from tools import Context, Preview, ToolError, WorkspacePath, tool
+from tools.previews import diff, fingerprint
+
+LINES_AROUND = 2
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def locate(text: str, old: str) -> tuple[int, int]:
+    """Where the one match begins and ends. LF and CRLF match each other."""
+    flat, old = with_lf(text), with_lf(old)
+    if not old:
+        raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
+    if (start := flat.find(old)) < 0:
+        raise ToolError("`old` is not in the file. Read the file and copy the text exactly.")
+    if flat.find(old, start + 1) >= 0:
+        raise ToolError("`old` is in the file more than once. Include more of the text around it.")
+    lines = text.split("\n")
+
+    def in_text(offset: int) -> int:
+        return offset + sum(line.endswith("\r") for line in lines[: flat.count("\n", 0, offset)])
+
+    return in_text(start), in_text(start + len(old))
+
+
+def preview_edit(context: Context, path: str, old: str, new: str) -> Preview:
+    """Only the lines nearby are compared, so a long file has a short diff too."""
+    text = with_lf(context.workspace.read_text(path))
+    start, end = locate(text, old)
+    before = "\n".join(text[:start].split("\n")[-LINES_AROUND - 1 :])
+    after = "\n".join(text[end:].split("\n")[: LINES_AROUND + 1])
+    body = diff(before + text[start:end] + after, before + with_lf(new) + after)
+    return Preview(body=body, fingerprint=fingerprint(context.workspace.file(path)))
+
+
+@tool(preview=preview_edit)
+def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> str:
+    """Replace one passage in a workspace text file. Not for a new file.
+
+    Args:
+        old: Exact text that occurs once
+    """
+    text = context.workspace.read_text(path)
+    start, end = locate(text, old)
+    line_end = text.find("\n", start) + 1 or text.rfind("\n") + 1  # this line's, or the last
+    ending = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
+    edited = text[:start] + with_lf(new).replace("\n", ending) + text[end:]
+    has_bom = context.workspace.file(path).read_bytes().startswith(codecs.BOM_UTF8)
+    context.workspace.write(path, edited.encode("utf-8-sig" if has_bom else "utf-8"))
+    return f"Edited {path}."

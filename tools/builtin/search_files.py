@@ -1,0 +1,73 @@
+"""Finding text in the workspace's file names and contents."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from tools import Context, ToolError, WorkspacePath, tool
+from tools.workspace import MAX_TEXT_BYTES, Workspace
+
+MAX_MATCHES = 50
+MAX_ENTRIES = 5000
+MAX_READ_BYTES = 50_000_000
+EXCERPT_CHARS = 200
+
+
+@tool(read_only=True, untrusted=True)
+def search_files(
+    context: Context,
+    text: Annotated[str, Field(min_length=1, max_length=EXCERPT_CHARS)],
+    path: WorkspacePath = ".",
+) -> str:
+    """Find literal text, in any case, in workspace file names and contents; returns the lines."""
+    workspace, wanted = context.workspace, text.casefold()
+    top = workspace.resolve(path)
+    if path != "." and not top.exists():
+        raise ToolError(f"There is no file or folder {path!r}.")
+    found: list[str] = []
+    notes, read_bytes, unread = [], 0, 0
+    for count, entry in enumerate(entries(top)):
+        if count >= MAX_ENTRIES or read_bytes > MAX_READ_BYTES:
+            notes.append("[stopped early: too much to search. Name a narrower path]")
+            break
+        name = entry.relative_to(workspace.root.resolve()).as_posix()
+        shown = name.encode(errors="replace").decode()  # a name need not be UTF-8
+        if wanted in entry.name.casefold():
+            found.append(shown)
+        try:
+            if not entry.is_symlink() and entry.is_file():
+                size = entry.stat().st_size
+                read_bytes += size if size <= MAX_TEXT_BYTES else 0
+                found += [f"{shown}:{line}" for line in lines_with(wanted, workspace, name)]
+        except (ToolError, OSError):
+            unread += 1
+        if len(found) > MAX_MATCHES:
+            notes.append(f"[stopped at {MAX_MATCHES} matches. Search for something narrower]")
+            break
+    if unread:
+        notes.append(f"[{unread} file(s) searched by name only: not text, too large or unreadable]")
+    return "\n".join([*(found[:MAX_MATCHES] or ["No matches."]), *notes])
+
+
+def entries(top: Path) -> Iterator[Path]:
+    """Links are named, but never entered."""
+    if top.is_file():
+        yield top
+    for parent, folders, files in os.walk(top):
+        folders.sort()
+        yield from (Path(parent, name) for name in sorted(files + folders))
+
+
+def lines_with(wanted: str, workspace: Workspace, path: str) -> list[str]:
+    """One more than can be shown, at most."""
+    lines = []
+    for number, line in enumerate(workspace.read_text(path).split("\n"), 1):
+        if (at := line.casefold().find(wanted)) >= 0:
+            start = max(0, min(at - EXCERPT_CHARS // 4, len(line) - EXCERPT_CHARS))
+            lines.append(f"{number}: {line[start : start + EXCERPT_CHARS].strip()}")
+            if len(lines) > MAX_MATCHES:
+                break
+    return lines

@@ -1,0 +1,18 @@
+"""Sending a workspace file to the chat that it belongs to."""
+
+from tools import Context, Result, ToolError, WorkspacePath, tool
+
+MAX_BYTES = 50_000_000
+
+
+@tool(read_only=True)
+def send_file(context: Context, path: WorkspacePath) -> Result:
+    """Send a workspace file to this chat as a document. It doesn't show you the content."""
+    file = context.workspace.file(path)
+    if file.stat().st_size > MAX_BYTES:
+        raise ToolError(f"{path!r} is over Telegram's limit of 50 MB. Split or compress it.")
+    if not (content := file.read_bytes()):
+        raise ToolError(f"{path!r} is empty, and Telegram takes no empty file.")
+    return Result(
+        f"Queued {path} ({len(content)} bytes) for this chat.", files={file.name: content}
+    )

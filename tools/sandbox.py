@@ -1,0 +1,171 @@
+"""Running a shell command within limits, and inside bubblewrap."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+from tools.base import OutcomeUnknown
+from tools.errors import ToolError
+
+SECONDS = 60
+MEMORY_BYTES = 2**30
+FILE_BYTES = 100 * 2**20
+PROCESSES = 128  # threads count too
+KEPT_BYTES = 12_000
+OUTPUT_BYTES = 1_000_000
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox"),
+    *("--cap-drop", "ALL", "--new-session", "--die-with-parent"),
+    *("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--remount-ro", "/dev"),
+)
+# Only the bot holds the other end of stdin, so `read` returns when the bot dies.
+LAUNCHER = """
+exec 3<&0 </dev/null
+( { read -r <&3; kill -KILL 0; } &>/dev/null & )
+export HOME="$PWD" TMPDIR="$PWD"
+ulimit $1 && exec bash -c -- "$2" 3<&-
+"""
+
+
+def launcher(command: str, *more_limits: str) -> list[str]:
+    limits = [f"-c 0 -d {MEMORY_BYTES // 1024} -f {FILE_BYTES // 1024}", *more_limits]
+    return ["bash", "--norc", "-c", LAUNCHER, "bash", " ".join(limits), command]
+
+
+def bubblewrap(mounts: list[str], program: list[str]) -> list[str]:
+    system = [word for path in SYSTEM for word in ("--ro-bind-try", path, path)]
+    bwrap = shutil.which("bwrap") or "bwrap"
+    return [bwrap, *ISOLATION, *system, *mounts, "--remount-ro", "/", "--", *program]
+
+
+def confined(command: str, workspace: Path, private: list[Path]) -> list[str]:
+    """The program that runs a command with the workspace in view, and nothing private."""
+    workspace, hidden = workspace.resolve(), {path.resolve() for path in private if path.exists()}
+    if any(path.is_relative_to(workspace) for path in hidden):
+        raise ToolError("The workspace holds the bot's own files. An admin must move it.")
+    mounts = [word for path in hidden if hidden.isdisjoint(path.parents) for word in cover(path)]
+    mounts += ["--bind", str(workspace), "/workspace", "--chdir", "/workspace"]
+    # Outside a user namespace, this limit would count all of the account's processes.
+    return bubblewrap(mounts, launcher(command, f"-u {PROCESSES}"))
+
+
+def cover(path: Path) -> list[str]:
+    """Mounts that hide a path wherever a system folder would show it."""
+    mounts = []
+    for folder in map(Path, SYSTEM):
+        if path.is_relative_to(folder.resolve()):
+            place = str(folder / path.relative_to(folder.resolve()))
+            empty_folder = ["--tmpfs", place, "--remount-ro", place]
+            mounts += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, place]
+    return mounts
+
+
+@functools.cache
+def fault() -> str | None:
+    """Why there is no sandbox here. Being installed isn't enough: containers often forbid it."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed"
+    try:
+        probe = subprocess.run(
+            bubblewrap([], ["bash", "--norc", "-c", ":"]),
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=5,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap does not start ({type(error).__name__})"
+    said = " ".join(probe.stderr.decode(errors="replace").split())[:200]
+    return f"bubblewrap does not work here ({said})" if probe.returncode else None
+
+
+def usage(first: int) -> tuple[int, int]:
+    """The threads and the bytes of memory of a process and its descendants."""
+    children = defaultdict(list)
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):  # it has just ended
+            stat = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+            children[int(stat[1])].append((int(folder.name), int(stat[17]), int(stat[21])))
+    family = [own for group in children.values() for own in group if own[0] == first]
+    for pid, _, _ in family:
+        family += children.pop(pid, [])
+    pages = sum(pages for _, _, pages in family)
+    return sum(threads for _, threads, _ in family), pages * os.sysconf("SC_PAGE_SIZE")
+
+
+class Running(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.kept, self.printed = b"", 0
+        self.over, self.drained = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.kept += data[: KEPT_BYTES - len(self.kept)]
+        self.printed += len(data)
+        if self.printed > OUTPUT_BYTES:
+            self.over.set()
+
+    def process_exited(self) -> None:
+        self.over.set()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.drained.set()
+
+    async def watch(self, pid: int) -> str:
+        """Wait for the end, or name the limit that was passed.
+
+        The kernel limits memory only for each process, and doesn't limit root's processes.
+        """
+        deadline = asyncio.get_running_loop().time() + SECONDS
+        while not await comes(self.over, 0.2):
+            threads, memory = await asyncio.to_thread(usage, pid)
+            if threads > PROCESSES:
+                return f"{PROCESSES} processes"
+            if memory > MEMORY_BYTES:
+                return f"{MEMORY_BYTES // 2**20} MiB of memory"
+            if asyncio.get_running_loop().time() > deadline:
+                return f"{SECONDS:g} s"
+        return ""
+
+
+async def comes(event: asyncio.Event, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+async def run(program: list[str], folder: Path) -> str:
+    """The exit code and the output. Raises OutcomeUnknown if it had to be killed."""
+    process, running = await asyncio.get_running_loop().subprocess_exec(
+        Running,
+        *program,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env=ENVIRONMENT,
+        start_new_session=True,
+    )
+    with contextlib.closing(process):
+        try:
+            limit = await running.watch(process.get_pid())
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.get_pid(), signal.SIGKILL)
+        if not limit and (code := process.get_returncode()) is not None:
+            await comes(running.drained, 1)
+        else:  # without the output: this text isn't marked as untrusted
+            limit = limit or f"{OUTPUT_BYTES:,} bytes of output"
+            raise OutcomeUnknown(f"the command was killed at the limit of {limit}")
+    text = f"Exit code {code}.\n{running.kept.decode(errors='replace')}".replace("\0", "\ufffd")
+    if running.printed > KEPT_BYTES:
+        text += f"\n[cut at {KEPT_BYTES:,} bytes: send long output to a file]"
+    return text

@@ -16,6 +16,7 @@ OVERFLOW = re.compile(
     r"|input (length|token count).* exceeds",
     re.IGNORECASE,
 )
+QUOTA = re.compile(r"insufficient_quota|credit balance|spend_limit")
 
 
 class ModelError(Exception):
@@ -34,7 +35,7 @@ def failure(
     """`status` is None for an error that came inside a stream."""
     if status != 429 and OVERFLOW.search(detail):
         return ModelError("overflow", detail)
-    if status == 402 or "insufficient_quota" in detail or "credit balance" in detail:
+    if status == 402 or QUOTA.search(detail):
         return ModelError("quota", detail)
     if "does not support tools" in detail or "enable-auto-tool-choice" in detail:
         return ModelError("no_tools", detail)
@@ -97,6 +98,9 @@ class Request:
     choice: Literal["auto", "required", "none"] = "auto"  # whether the model must call a tool
     allowed: Sequence[str] | None = None  # narrows `tools` without changing the cached prompt
     provider_tools: Sequence[str] = ()  # "web_search", "code_execution": run by the provider
+
+    def narrowed(self) -> list[ToolSpec]:
+        return [tool for tool in self.tools if self.allowed is None or tool.name in self.allowed]
 
 
 @dataclass

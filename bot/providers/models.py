@@ -1,12 +1,14 @@
 """The way to a model: made on first use, with bounded retries and bounded concurrency."""
 
 import asyncio
+import importlib.util
 import logging
 import random
 from collections.abc import Callable
 
-from bot.providers.base import Abilities, ModelError, Provider, Reply, Request
+from bot.providers.base import Abilities, ModelError, Provider, Reply, Request, ToolCall
 from bot.settings import Settings
+from tools.errors import SetupError
 
 log = logging.getLogger(__name__)
 RETRY_DELAYS = (0.5, 1, 3)
@@ -20,6 +22,12 @@ def connect(settings: Settings, name: str) -> Provider:
         from bot.providers.ollama import Ollama
 
         return Ollama(settings, model)
+    if provider == "anthropic":
+        if not importlib.util.find_spec("anthropic"):
+            raise SetupError(f'{name} needs an extra. Run: pip install ".[anthropic]"')
+        from bot.providers.anthropic import Anthropic
+
+        return Anthropic(settings, model)
     if (settings.openai_api or ("chat" if settings.openai_base_url else "responses")) == "chat":
         from bot.providers.openai_chat import OpenAIChat
 
@@ -57,11 +65,17 @@ class Models:
             return Abilities(self.settings.context_tokens or 16384, vision=False)
 
     async def complete(
-        self, name: str, request: Request, on_text: Callable[[str], None] | None = None
+        self,
+        name: str,
+        request: Request,
+        on_text: Callable[[str], None] | None = None,
+        provider_calls: list[ToolCall] | None = None,
     ) -> Reply:
+        """`provider_calls` collects what the provider runs, also in a try that then fails."""
         provider, delays = await self.provider(name), iter(RETRY_DELAYS)
+        provider_calls = [] if provider_calls is None else provider_calls
         while True:
-            reply = Reply(on_text, model=name)
+            reply = Reply(on_text, model=name, provider_calls=provider_calls)
             try:
                 async with self._slot(name):
                     await provider.complete(request, reply)

@@ -54,7 +54,8 @@ class Ollama:
                     "type": "function",
                     "function": tool.as_json() | {"parameters": spelled_out(tool.parameters)},
                 }
-                for tool in request.tools
+                for tool in request.narrowed()
+                if request.choice != "none"  # the API has no tool_choice
             ],
             "options": {"num_ctx": (await self.abilities()).context_tokens},
             "stream": True,

@@ -4,6 +4,7 @@ import json
 
 from bot.providers.base import Message, Reply, Request, ToolCall, ended_early
 from bot.providers.openai_client import OpenAIClient
+from bot.providers.strict import drop_forced_nulls
 from tools.base import Json
 
 
@@ -14,8 +15,7 @@ class OpenAIChat(OpenAIClient):
             + [self._wire(message) for message in request.messages],
             "stream_options": {"include_usage": True},
         }
-        if request.tools:
-            body["tools"] = [{"type": "function", "function": t.as_json()} for t in request.tools]
+        body |= self._tools(request)
         assembly, finish = Assembly(reply), None
         async with self.events("/chat/completions", body) as chunks:
             async for chunk in chunks:
@@ -30,6 +30,20 @@ class OpenAIChat(OpenAIClient):
         reply.truncated = finish in ("length", "content_filter")
         if assembly.echo or assembly.call_echoes:
             reply.raw = {"message": assembly.echo, "calls": assembly.call_echoes}
+        if self.settings.strict_schemas:
+            drop_forced_nulls(reply.calls, request.tools)
+
+    def _tools(self, request: Request) -> Json:
+        if not (tools := request.narrowed()):
+            return {}
+        choice: str | Json = request.choice
+        # Compatible servers refuse or ignore allowed_tools, so they get the shorter list.
+        if request.allowed is not None and choice != "none" and not self.settings.openai_base_url:
+            named = [{"type": "function", "function": {"name": tool.name}} for tool in tools]
+            choice = {"type": "allowed_tools", "allowed_tools": {"mode": choice, "tools": named}}
+            tools = list(request.tools)
+        offered = [{"type": "function", "function": self.function(tool)} for tool in tools]
+        return {"tools": offered, **self.options(choice)}
 
     def _wire(self, message: Message) -> Json:
         wire: Json = {"role": message.role, "content": message.text}

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 
 import openai
 
-from bot.providers.base import Abilities, ModelError, failure
+from bot.providers.base import Abilities, ModelError, ToolSpec, failure
+from bot.providers.strict import strict_schema
 from bot.settings import Settings
 from tools.base import Json
 
@@ -55,6 +56,15 @@ class OpenAIClient:
             )
             async with stream:
                 yield (event async for event in stream if isinstance(event, dict))
+
+    def function(self, tool: ToolSpec) -> Json:
+        schema = self.settings.strict_schemas and strict_schema(tool.parameters, all_required=True)
+        return tool.as_json() | ({"parameters": schema, "strict": True} if schema else {})
+
+    def options(self, choice: str | Json) -> Json:
+        """Only what differs from the defaults: some servers refuse a field they don't know."""
+        options: Json = {} if choice == "auto" else {"tool_choice": choice}
+        return options if self.settings.parallel_calls else options | {"parallel_tool_calls": False}
 
     async def abilities(self) -> Abilities:
         return Abilities(self.settings.context_tokens or DEFAULT_CONTEXT_TOKENS)

@@ -1,8 +1,17 @@
 """OpenAI's Responses API, with nothing stored on their side."""
 
+import json
+
 from bot.providers.base import Message, Reply, Request, ToolCall, ended_early, failure
 from bot.providers.openai_client import OpenAIClient
+from bot.providers.strict import drop_forced_nulls
 from tools.base import Json
+
+PROVIDER_TOOLS: dict[str, Json] = {
+    "web_search": {"type": "web_search"},
+    "code_execution": {"type": "code_interpreter", "container": {"type": "auto"}},
+}
+PROVIDER_CALLS = {"web_search_call": "web_search", "code_interpreter_call": "code_execution"}
 
 
 class OpenAIResponses(OpenAIClient):
@@ -13,10 +22,7 @@ class OpenAIResponses(OpenAIClient):
             "store": False,
             "include": ["reasoning.encrypted_content"],
         }
-        if request.tools:
-            body["tools"] = [
-                {"type": "function", "strict": False, **tool.as_json()} for tool in request.tools
-            ]
+        body |= self._tools(request)
         items: list[Json] = []
         response: Json | None = None
         async with self.events("/responses", body) as events:
@@ -26,7 +32,10 @@ class OpenAIResponses(OpenAIClient):
                         reply.write(event["delta"])
                     case "response.function_call_arguments.delta":
                         reply.counted(event["delta"])
+                    case "response.output_item.added":
+                        note_provider_call(event["item"], reply)
                     case "response.output_item.done":
+                        note_provider_call(event["item"], reply)
                         items.append(event["item"])
                     case "response.completed" | "response.incomplete":
                         response = event["response"]
@@ -43,9 +52,25 @@ class OpenAIResponses(OpenAIClient):
             for item in items
             if item["type"] == "function_call"
         ]
+        if self.settings.strict_schemas:
+            drop_forced_nulls(reply.calls, request.tools)
         usage = response.get("usage") or {}
         reply.input_tokens = usage.get("input_tokens") or 0
         reply.output_tokens = usage.get("output_tokens") or 0
+
+    def _tools(self, request: Request) -> Json:
+        theirs = {k: tool for k, tool in PROVIDER_TOOLS.items() if k in request.provider_tools}
+        ours = [tool for tool in request.tools if tool.name not in theirs]
+        if not ours and not theirs:
+            return {}
+        choice: str | Json = request.choice
+        if request.allowed is not None and choice != "none":
+            named = [{"type": "function", "name": t.name} for t in request.narrowed() if t in ours]
+            named += [{"type": tool["type"]} for tool in theirs.values()]
+            choice = {"type": "allowed_tools", "mode": choice, "tools": named} if named else "none"
+        # Left unsaid, `strict` is on here.
+        offered = [{"type": "function", "strict": False, **self.function(tool)} for tool in ours]
+        return {"tools": [*offered, *theirs.values()], **self.options(choice)}
 
     def _items(self, message: Message) -> list[Json]:
         if message.answers:
@@ -59,3 +84,11 @@ class OpenAIResponses(OpenAIClient):
             return [i | next(calls) if i["type"] == "function_call" else i for i in items]
         said = [{"role": message.role, "content": message.text}] if message.text else []
         return [*said, *calls]
+
+
+def note_provider_call(item: Json, reply: Reply) -> None:
+    """Noted when it begins, in case the stream breaks. Its input comes when it ends."""
+    if name := PROVIDER_CALLS.get(item["type"]):
+        given = item.get("action") or ({"code": item["code"]} if item.get("code") else {})
+        call = ToolCall(item["id"], name, json.dumps(given, ensure_ascii=False))
+        reply.provider_calls[:] = [*(c for c in reply.provider_calls if c.id != call.id), call]

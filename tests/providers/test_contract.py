@@ -1,15 +1,19 @@
 """What every adapter promises, through its real SDK against the model stand-in."""
 
 import json
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
 from bot.providers import Message, ModelError, Models, Reply, Request, ToolCall, ToolSpec
 from bot.providers.models import connect
 from bot.settings import Settings
-from tests.standins import model_responses
+from tests.standins import model_anthropic, model_responses
 from tests.standins.model import Answer, Call, Model, Raw, Turn
 from tests.standins.servers import serve
+from tools.errors import SetupError
 
 HELLO = Message("user", "Hello")
 CALLS = [Call("pay", {"to": "Zoë", "amount": 5}), Call("pay", {"to": "bob"}), Call("balance")]
@@ -23,18 +27,20 @@ ITEM = {
 NESTED = {"type": "object", "properties": {"items": {"type": "array", "items": ITEM}}}
 
 
-def only(api):
-    return pytest.mark.parametrize("api", [api])
+def only(*apis):
+    return pytest.mark.parametrize("api", apis)
 
 
 class Rig:
     def __init__(self, api, model, url):
         self.api, self.model, self.url, self.providers = api, model, url, []
-        self.name = "ollama:scripted" if api == "ollama" else "openai:scripted"
+        self.name = f"{api if api in ('ollama', 'anthropic') else 'openai'}:scripted"
 
     def settings(self, **more):
         return Settings(
             OLLAMA_HOST=self.url,
+            ANTHROPIC_BASE_URL=self.url,
+            ANTHROPIC_API_KEY="sk-test-key",
             OPENAI_BASE_URL=f"{self.url}/v1",
             OPENAI_API_KEY="sk-test-key",
             openai_api="chat" if self.api == "chat" else "responses",
@@ -51,19 +57,29 @@ class Rig:
         await self.connect(**settings).complete(Request("Be brief.", messages, tools), reply)
         return reply
 
+    async def send(self, request, answer=None, **settings):
+        """The reply, and the body that was sent."""
+        self.model.queue(answer if isinstance(answer, Raw) else Raw(answer or Answer("Hi.")))
+        reply = Reply()
+        await self.connect(**settings).complete(request, reply)
+        return reply, self.model.requests[-1]
+
+    def said(self, reply):
+        """The reply as the store gives it back, and a result for each of its calls."""
+        raw = json.loads(json.dumps({self.name: reply.raw})) if reply.raw else {}
+        results = [Message("tool", f"result {n}", answers=c) for n, c in enumerate(reply.calls)]
+        return [Message("assistant", reply.text, reply.calls, raw=raw), *results]
+
     async def error(self, answer, **settings):
         with pytest.raises(ModelError) as caught:
             await self.ask(answer, **settings)
         return caught.value
 
     async def send_back(self, reply):
-        raw = {self.name: reply.raw} if reply.raw else {}
-        said = Message("assistant", reply.text, reply.calls, raw=raw)
-        results = [Message("tool", f"result {n}", answers=c) for n, c in enumerate(reply.calls)]
-        await self.ask(Answer("Done."), [HELLO, said, *results])
+        await self.ask(Answer("Done."), [HELLO, *self.said(reply)])
 
 
-@pytest.fixture(params=["ollama", "chat", "responses"])
+@pytest.fixture(params=["ollama", "chat", "responses", "anthropic"])
 def api(request):
     return request.param
 
@@ -111,7 +127,7 @@ async def test_broken_arguments_reach_us_as_written_and_go_back_as_valid_json(ri
     assert rig.model.messages()[2].calls == {"call_1": Call("pay", {})}
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@only("chat", "responses", "anthropic")
 @pytest.mark.parametrize("role", ["assistant", "tool"])
 async def test_a_call_or_a_result_alone_is_refused(rig, role):
     call = ToolCall("call_1", "pay", "{}")
@@ -148,7 +164,7 @@ async def test_an_error_gets_its_kind_and_keeps_the_servers_words(rig, status, m
     assert error.kind == kind and message in str(error) and len(rig.model.requests) == 1
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@only("chat", "responses", "anthropic")
 async def test_retry_after_is_passed_on(rig):
     assert (await rig.error(Raw(status=429, headers={"Retry-After": "7"}))).retry_after == 7
 
@@ -159,6 +175,7 @@ async def test_retry_after_is_passed_on(rig):
 async def test_an_error_inside_the_stream_gets_its_kind(rig, message, kind):
     event = {
         "ollama": {"error": message},
+        "anthropic": model_anthropic.error(message),
         "chat": {"error": {"message": message}},
         "responses": {"type": "response.failed", "response": {"error": {"message": message}}},
     }[rig.api]
@@ -172,7 +189,7 @@ async def test_an_error_inside_the_stream_gets_its_kind(rig, message, kind):
         Raw(Answer(LONG, CALLS), cut_after=5),
         Raw(Answer(LONG, CALLS), cut_after=5, hang_up=True),
         Raw([]),
-        Raw(["data: {not json\n\n"]),
+        Raw(["event: message_start\ndata: {not json\n\n"]),
         Raw(["<html>Sign in</html>"], headers={"Content-Type": "text/html"}),
     ],
     ids=["cut short", "hung up", "empty", "not JSON", "a web page"],
@@ -235,3 +252,279 @@ async def test_responses_stores_nothing_and_gets_its_reasoning_back(rig):
     assert rig.model.requests[-1]["input"][1:] == [thought, call, result]
     for body in rig.model.requests:
         assert body["store"] is False and body["include"] == ["reasoning.encrypted_content"]
+
+
+async def test_a_history_from_another_provider_is_understood(rig):
+    call = ToolCall("call_9", "pay", '{"to": "bob"}')
+    foreign = {"openai:other": {"items": [{"type": "reasoning"}]}, "anthropic:other": {"blocks": 1}}
+    said = Message("assistant", "", [call], raw=foreign)
+    more = [Message("tool", "paid", answers=call), Message("user", "And?"), Message("user", "Hm?")]
+    await rig.ask(Answer("Done."), [HELLO, said, *more])
+    assert rig.model.messages()[2:] == [
+        Turn("assistant", "", {"call_9": Call("pay", {"to": "bob"})}),
+        Turn("tool", "paid", answers="call_9"),
+        Turn("user", "And?"),
+        Turn("user", "Hm?"),
+    ]
+
+
+# Options
+
+ROW = {"type": "object", "properties": {"note": {"type": "string"}}}
+FIELDS = {
+    "to": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    "amount": {"type": "integer", "minimum": 1},
+    "rows": {"anyOf": [{"type": "array", "items": ROW}, {"type": "null"}]},
+}
+PAY = ToolSpec("pay", "Pay.", {"type": "object", "properties": FIELDS, "required": ["to"]})
+SEARCH = ToolSpec("web_search", "Search.", {"type": "object", "properties": {}})
+ASK = Request("Be brief.", [HELLO], [PAY, SEARCH])
+BOTH = replace(ASK, provider_tools=["web_search", "code_execution"])
+
+
+def functions(body):
+    return [tool.get("function", tool) for tool in body["tools"]]
+
+
+async def test_no_option_and_no_provider_tool_is_on_by_default(rig):
+    _, body = await rig.send(ASK)
+    assert body.get("tool_choice") in (None, {"type": "auto"}) and "parallel_tool_calls" not in body
+    assert rig.model.offered() == ["pay", "web_search"] and len(body["tools"]) == 2
+    assert not any(function.get("strict") for function in functions(body))
+
+
+@pytest.mark.parametrize(
+    "api, choice, sent",
+    [
+        *(
+            (api, choice, {"tool_choice": choice, "parallel_tool_calls": False})
+            for api in ("chat", "responses")
+            for choice in ("required", "none")
+        ),
+        (
+            "anthropic",
+            "required",
+            {"tool_choice": {"type": "any", "disable_parallel_tool_use": True}},
+        ),
+        ("anthropic", "none", {"tool_choice": {"type": "none"}}),
+        ("ollama", "none", {"tools": []}),
+    ],
+)
+async def test_the_choice_and_parallel_calls_are_mapped(rig, choice, sent):
+    _, body = await rig.send(replace(ASK, choice=choice), parallel_calls=False)
+    assert {key: body[key] for key in sent} == sent
+
+
+async def test_without_tools_no_option_is_sent(rig):
+    _, body = await rig.send(replace(ASK, tools=[], choice="required"), parallel_calls=False)
+    assert not body.keys() & {"tool_choice", "parallel_tool_calls"}
+
+
+@only("ollama", "chat", "anthropic")
+@pytest.mark.parametrize("allowed", [["pay"], []])
+async def test_without_allowed_tools_the_list_is_narrowed(rig, allowed):
+    await rig.send(replace(ASK, allowed=allowed))
+    assert rig.model.offered() == allowed
+
+
+@only("chat", "responses")
+async def test_openai_keeps_the_list_and_is_told_what_is_allowed(rig):
+    provider = rig.connect()
+    provider.settings = provider.settings.model_copy(update={"openai_base_url": None})
+    await provider.complete(replace(ASK, allowed=["pay"]), Reply())
+    flat = {"mode": "auto", "tools": [{"type": "function", "name": "pay"}]}
+    nested = {"mode": "auto", "tools": [{"type": "function", "function": {"name": "pay"}}]}
+    rest = flat if rig.api == "responses" else {"allowed_tools": nested}
+    assert rig.model.requests[-1]["tool_choice"] == {"type": "allowed_tools", **rest}
+    assert rig.model.offered() == ["pay", "web_search"]
+
+
+@only("chat", "responses", "anthropic")
+@pytest.mark.parametrize(
+    "field",
+    [
+        {},
+        {"type": "object"},
+        {"type": "array"},
+        {"$ref": "#"},
+        {"anyOf": [ROW, ROW]},
+        ROW | {"additionalProperties": True},
+    ],
+)
+async def test_only_what_strict_mode_can_express_is_strict(rig, field):
+    loose = ToolSpec("loose", "", {"type": "object", "properties": {"any": field}})
+    answer = Answer(calls=[Call("loose", {"any": None})])
+    reply, body = await rig.send(replace(ASK, tools=[PAY, loose]), answer, strict_schemas=True)
+    assert [bool(function.get("strict")) for function in functions(body)] == [True, False]
+    sent = rig.model.views[-1].tools
+    assert sent["loose"] == loose.parameters and reply.calls[0].as_object() == {"any": None}
+    row = sent["pay"]["properties"]["rows"]["anyOf"][0]["items"]
+    assert sent["pay"]["additionalProperties"] is row["additionalProperties"] is False
+    assert sent["pay"]["required"] == (["to"] if rig.api == "anthropic" else list(FIELDS))
+    assert "(minimum: 1)" in json.dumps(sent["pay"])
+
+
+@only("chat", "responses")
+async def test_the_nulls_that_strict_mode_forces_are_dropped(rig):
+    given = {"to": None, "amount": None, "rows": [{"note": None}], "invented": None}
+    answer = Answer(calls=[Call("pay", given), Call("pay", "{broken")])
+    reply, _ = await rig.send(ASK, answer, strict_schemas=True)
+    assert {"type": "null"} in rig.model.views[-1].tools["pay"]["properties"]["amount"]["anyOf"]
+    assert reply.calls[0].as_object() == {"to": None, "rows": [{}], "invented": None}
+    assert reply.calls[1].arguments == "{broken"
+
+
+@only("anthropic")
+async def test_tools_past_anthropics_strict_budget_go_without(rig):
+    tools = [replace(PAY, name=f"pay{n}") for n in range(10)]  # three optional arguments each
+    _, body = await rig.send(replace(ASK, tools=tools), strict_schemas=True)
+    assert ["strict" in tool for tool in body["tools"]] == [True] * 8 + [False] * 2
+
+
+# The provider's own tools
+
+
+def provider_events(api):
+    """A search and a run of code, then the end."""
+    if api == "anthropic":
+        search, code = Call("web_search", {"query": "tea"}), Call("bash_code_execution", {"c": "1"})
+        return [
+            *model_anthropic.use(0, "server_tool_use", "s1", search),
+            *model_anthropic.use(1, "server_tool_use", "s2", code),
+            model_anthropic.ending("end_turn"),
+        ]
+    search = {"type": "web_search_call", "id": "s1"}
+    return [
+        {"type": "response.output_item.added", "item": search},
+        model_responses.finished(search | {"action": {"type": "search", "query": "tea"}}),
+        model_responses.finished({"type": "code_interpreter_call", "id": "s2", "code": "1"}),
+        model_responses.ending(),
+    ]
+
+
+@only("responses", "anthropic")
+async def test_provider_tools_replace_ours_and_each_use_is_noted(rig):
+    reply, body = await rig.send(BOTH, Raw(provider_events(rig.api)))
+    kinds = {
+        "responses": ["web_search", "code_interpreter"],
+        "anthropic": ["web_search_20250305", "code_execution_20250825"],
+    }
+    assert rig.model.offered() == ["pay"]
+    assert [tool["type"] for tool in body["tools"][1:]] == kinds[rig.api]
+    search, code = reply.provider_calls
+    assert (search.name, search.as_object()["query"]) == ("web_search", "tea")
+    assert (code.name, list(code.as_object().values()), reply.calls) == (
+        "code_execution",
+        ["1"],
+        [],
+    )
+
+
+@only("ollama", "chat")
+async def test_ours_stay_where_the_provider_has_no_tools(rig):
+    _, body = await rig.send(BOTH)
+    assert [function["name"] for function in functions(body)] == ["pay", "web_search"]
+
+
+@only("responses", "anthropic")
+@pytest.mark.parametrize("delays", [(0,), ()], ids=["retried", "failed"])
+async def test_a_provider_call_outlives_a_broken_stream(rig, monkeypatch, delays):
+    monkeypatch.setattr("bot.providers.models.RETRY_DELAYS", delays)
+    rig.model.queue(Raw(provider_events(rig.api), cut_after=1))
+    models, used = Models(rig.settings(), lambda *_: rig.connect()), []
+    with nullcontext() if delays else pytest.raises(ModelError):
+        await models.complete(rig.name, BOTH, provider_calls=used)
+    assert [call.name for call in used] == ["web_search"]
+
+
+# Anthropic
+
+
+def thoughts(body):
+    return [b for m in body["messages"] for b in m["content"] if b["type"] == "thinking"]
+
+
+@only("anthropic")
+@pytest.mark.parametrize(
+    "change, kept",
+    [("nothing", 2), ("date", 0), ("tools", 0), ("summary", 0), ("result", 1), ("call id", 1)],
+)
+async def test_a_thought_goes_back_only_after_what_it_answered(rig, change, kept):
+    request = replace(ASK, messages=[HELLO])
+    for _ in range(2):
+        reply, _ = await rig.send(request, Answer(calls=[Call("pay", {"to": "bob"})]))
+        request.messages.extend(rig.said(reply))
+    match change:
+        case "date":
+            request = replace(request, system="It is tomorrow.")
+        case "tools":
+            request = replace(request, tools=[PAY])
+        case "summary":
+            request.messages[0] = Message("user", "A summary")
+        case "result":
+            request.messages[2].text = "shortened"
+        case "call id":
+            reply.calls[0].id = "renamed"
+    reply, body = await rig.send(request)
+    assert len(thoughts(body)) == kept
+    request.messages.extend([*rig.said(reply), HELLO])
+    _, body = await rig.send(request)
+    assert len(thoughts(body)) == kept + 1
+
+
+@only("anthropic")
+@pytest.mark.parametrize("is_altered", [True, False], ids=["altered", "misbound"])
+async def test_the_standin_refuses_a_wrong_thought(rig, is_altered):
+    reply = await rig.ask(Answer("Hi."))
+    if is_altered:
+        reply.raw["blocks"][0]["thinking"] = "Something else."
+    else:
+        reply.raw["blocks"] = (await rig.send(ASK))[0].raw["blocks"]
+    error = await rig.error(Answer("Hi."), messages=[HELLO, *rig.said(reply), HELLO])
+    assert "bound to a different conversation" in str(error)
+
+
+@only("anthropic")
+async def test_the_prompt_and_the_newest_message_are_marked_for_the_cache(rig):
+    _, body = await rig.send(ASK)
+    assert body["cache_control"] == body["system"][0]["cache_control"] == {"type": "ephemeral"}
+
+
+@only("anthropic")
+async def test_a_paused_turn_goes_on_and_is_one_reply(rig):
+    pause = model_anthropic.ending("pause_turn", container={"id": "box"})
+    rig.model.queue(Raw([*provider_events("anthropic")[:-1], pause]))
+    reply, body = await rig.send(BOTH, Answer("Found."))
+    assert body["container"] == "box" and len(body["messages"][-1]["content"]) == 2
+    assert (reply.text, reply.output_tokens, len(reply.provider_calls)) == ("Found.", 20, 2)
+    _, body = await rig.send(replace(BOTH, messages=[HELLO, *rig.said(reply), HELLO]))
+    kinds = [block["type"] for block in body["messages"][1]["content"]]
+    assert kinds == ["server_tool_use", "server_tool_use", "thinking", "text"]
+
+
+@only("anthropic")
+async def test_a_turn_that_keeps_pausing_is_cut_off(rig):
+    paused = Raw([model_anthropic.ending("pause_turn")])
+    rig.model.queue(*[paused] * 9)
+    assert (await rig.ask(paused)).truncated and len(rig.model.requests) == 6
+
+
+@only("anthropic")
+async def test_a_refusal_is_an_error_with_its_reason(rig):
+    refusal = model_anthropic.ending("refusal", stop_details={"explanation": "Not this."})
+    error = await rig.error(Raw([*model_anthropic.use(0, "tool_use", "c", CALLS[0]), refusal]))
+    assert (error.kind, str(error)) == ("refused", "Not this.")
+
+
+@only("anthropic")
+async def test_a_reached_spend_limit_is_not_mistaken_for_a_busy_server(rig):
+    details = {"error_code": "enforced_spend_limit_reached"}
+    body = {"error": {"type": "rate_limit_error", "message": "Enough.", "details": details}}
+    assert (await rig.error(Raw(status=429, error=body))).kind == "quota"
+
+
+@only("anthropic")
+async def test_without_the_extra_the_error_gives_the_command(rig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    with pytest.raises(SetupError, match=r'pip install "\.\[anthropic\]"'):
+        rig.connect()

@@ -12,12 +12,12 @@ from types import ModuleType
 
 from aiohttp import web
 
-from tests.standins import model_chat, model_ollama, model_responses
+from tests.standins import model_anthropic, model_chat, model_ollama, model_responses
 from tests.standins.model_types import Answer, Call, Json, Raw, Turn, View
 
 __all__ = ["Answer", "Call", "Model", "Raw", "Step", "Turn"]
 
-WIRES = (model_chat, model_ollama, model_responses)
+WIRES = (model_anthropic, model_chat, model_ollama, model_responses)
 TAG = re.compile(r"job\d{5}x")
 Step = str | Call | list[Call] | Answer
 

@@ -37,7 +37,8 @@ def read(body: Json) -> View:
                 turns[-1].text += text_of(item["content"])
             elif kind == "function_call":
                 turns[-1].calls[item["call_id"]] = Call(item["name"], json.loads(item["arguments"]))
-    return View(turns, {tool["name"]: tool["parameters"] for tool in body.get("tools", [])})
+    ours = [tool for tool in body.get("tools", []) if tool["type"] == "function"]
+    return View(turns, {tool["name"]: tool["parameters"] for tool in ours})
 
 
 def fault(body: Json) -> str | None:

@@ -160,7 +160,7 @@ async def test_a_service_that_is_down_was_sent_nothing(tmp_path, call):
         ({"base_url": "shop.test"}, "base_url: write an address"),
         ({"base_url": "https://me:s3cret@shop.test"}, "user name or password"),
         ({"base_url": "https://shop.test?key=s3cret"}, 'under "query"'),
-        ({"headers": {"X": "s3cret\r\nY: z"}}, "headers.X"),
+        ({"headers": {"X": "s3cret\r\nY: z"}}, "headers.X: a header takes one line"),
         ({"headers": {"X": "${UNSET}"}}, "UNSET is not set"),
         ({"header": {}}, "shop.header"),
     ],

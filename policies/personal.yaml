@@ -21,13 +21,26 @@ tools:
   get_weather: {action: allow}
   list_files: {action: allow}
   read_file: {action: allow}
+  search_files: {action: allow}
+  send_file: {action: allow}
+  web_search: {action: allow}
+  fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
+  find_tools: {action: allow}
 
   # These change files. `grant` adds a button that stops the questions for a while.
   write_file: {irreversible: true, approval: {grant: 30m}}
+  edit_file: {irreversible: true, approval: {grant: 30m}}
   delete_file: {irreversible: true}
   restore_file: {action: allow, irreversible: false}
+
+  # These reach further. Each is offered once it is set up; `signoff doctor` says how.
+  send_email: {irreversible: true}
+  run_shell: {irreversible: true}
+  http_request: {irreversible: true}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, expect: allow}
   - {tool: write_file, args: {path: report.txt, content: ""}, expect: ask}
   - {tool: delete_file, args: {path: report.txt}, expect: ask}
+  - {tool: run_shell, args: {command: ls}, expect: ask}
+  - {tool: fetch_url, args: {url: "https://example.com"}, exposed: true, expect: ask}

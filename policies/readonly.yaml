@@ -17,13 +17,24 @@ tools:
   get_weather: {action: allow}
   list_files: {action: allow}
   read_file: {action: allow}
+  search_files: {action: allow}
+  send_file: {action: allow}
+  web_search: {action: allow}
+  fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
+  find_tools: {action: allow}
 
-  # These change files. The default denies them too; they are here for you to loosen.
+  # These have effects. The default denies them too; they are here for you to loosen.
   write_file: {action: deny}
+  edit_file: {action: deny}
   delete_file: {action: deny}
   restore_file: {action: deny}
+  send_email: {action: deny}
+  run_shell: {action: deny}
+  http_request: {action: deny}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, expect: allow}
   - {tool: write_file, args: {path: report.txt, content: ""}, expect: deny}
   - {tool: delete_file, args: {path: report.txt}, expect: deny}
+  - {tool: run_shell, args: {command: ls}, expect: deny}
+  - {tool: fetch_url, args: {url: "https://example.com"}, exposed: true, expect: ask}

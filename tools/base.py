@@ -60,6 +60,11 @@ class Tool(ABC):
     server: str = ""  # the MCP server that it comes from
     definition: str = ""  # what that server says of it; a change needs an admin's acceptance
 
+    @property
+    def claims_read_only(self) -> bool:
+        """A hint from its server, which grants nothing."""
+        return False
+
     def lacks(self, settings: ToolSettings) -> str | None:
         """Why the tool cannot be offered, with the fix."""
         return None

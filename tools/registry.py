@@ -1,5 +1,6 @@
-"""Which tools there are: the built-in ones and those in the home's custom_tools/."""
+"""Which tools there are: the built-in ones, the home's custom_tools/, and MCP servers'."""
 
+import asyncio
 import importlib
 import importlib.util
 import pkgutil
@@ -10,8 +11,11 @@ from pathlib import Path
 from types import ModuleType
 
 from tools import builtin
-from tools.base import Tool
+from tools.base import Json, Tool
 from tools.errors import SetupError
+from tools.mcp.config import read_servers
+from tools.mcp.remote import tools_of
+from tools.mcp.server import Server
 from tools.settings import ToolSettings
 
 
@@ -19,14 +23,17 @@ class Registry:
     def __init__(self, settings: ToolSettings) -> None:
         self.settings = settings
         self.known: dict[str, Tool] = {}
-        self.silent_servers: set[str] = set()  # MCP servers that aren't answering just now
+        self.custom: set[str] = set()
+        self.servers: dict[str, Server] = {}
 
     def named(self, name: str) -> Tool | None:
         """In any letter case, as the policy file names them."""
         return next((t for t in self.known.values() if t.name.lower() == name.lower()), None)
 
     def may_be_absent(self, name: str) -> bool:
-        return name.lower().startswith(tuple(f"{s.lower()}__" for s in self.silent_servers))
+        """Whether the name belongs to an MCP server that isn't answering just now."""
+        silent = (server.name.lower() for server in self.servers.values() if server.problem)
+        return name.lower().partition("__")[0] in silent
 
     def usable(self) -> list[Tool]:
         """Sorted, so that the prompt is the same from one request to the next."""
@@ -45,12 +52,37 @@ class Registry:
             self.add(tools_in(module))
             self.add(module.make_tools(self.settings) if hasattr(module, "make_tools") else [])
 
+    def add_servers(self) -> None:
+        """Their tools come later, with their listings."""
+        for name, config in read_servers(self.settings).items():
+            self.servers[name] = Server(name, config, self.settings.home)
+
+    def of_server(self, server: str) -> list[Tool]:
+        return [tool for tool in self.known.values() if tool.server == server]
+
+    def set_listing(self, server: Server, listing: list[Json]) -> None:
+        others = {name: tool for name, tool in self.known.items() if tool.server != server.name}
+        self.known = others | {tool.name: tool for tool in tools_of(server, listing, others)}
+
+    async def survey(self) -> None:
+        """Ask each server for its tools once, and disconnect."""
+
+        async def on_listing(server: Server, listing: list[Json]) -> None:
+            self.set_listing(server, listing)
+
+        owners = [asyncio.create_task(s.keep_connected(on_listing)) for s in self.servers.values()]
+        await asyncio.gather(*(server.look() for server in self.servers.values()))
+        for owner in owners:
+            owner.cancel()
+        await asyncio.gather(*owners, return_exceptions=True)
+
     def add_custom(self, folder: Path) -> None:
         """Load every file, and report all the broken ones at once."""
         faults = []
         for path in sorted(folder.glob("[!._]*.py")):
             try:
-                self.add(tools_in(import_file(path)))
+                self.add(tools := tools_in(import_file(path)))
+                self.custom.update(tool.name for tool in tools)
             except (Exception, SystemExit) as error:
                 faults.append(f"{folder.name}/{path.name}{describe_fault(path, error)}")
         if faults:

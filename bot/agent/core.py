@@ -8,7 +8,7 @@ from bot.locales import Words, words_for
 from bot.policy import ADMIN, Policy, could_use
 from bot.providers import Models
 from bot.settings import Settings
-from bot.store import Button, Chat, Outgoing, Person, Store, Transaction
+from bot.store import Button, Call, Chat, Conversation, Outgoing, Person, Store, Transaction
 from tools import Context, Tool
 from tools.registry import Registry
 from tools.workspace import Workspace
@@ -53,9 +53,22 @@ class Core:
         own = f"workspaces/{str(chat).replace(':', '_')}"
         return self.settings.workspace("workspace" if self.is_admin(chat.id) else own)
 
-    async def context(self, tx: Transaction, chat: Chat, person: int) -> Context:
-        zone = self.zone_of(await tx.people.find(person))
-        return Context(self.workspace(chat), zone, self.settings)
+    def model_of(self, conversation: Conversation) -> str:
+        """The chat's own choice holds while the admin still lists it."""
+        is_listed = conversation.model in self.settings.models
+        return conversation.model if is_listed else self.settings.model
+
+    async def context(self, tx: Transaction, call: Call) -> "ChatContext":
+        zone = self.zone_of(await tx.people.find(call.requester))
+        return ChatContext(self.workspace(call.chat), zone, self.settings, self, call)
+
+
+@dataclass(frozen=True)
+class ChatContext(Context):
+    """For the tools in own_tools/. Only running one may use the store: a preview may not."""
+
+    core: Core
+    call: Call
 
 
 async def words_of(tx: Transaction, person: int) -> Words:

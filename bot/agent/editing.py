@@ -50,7 +50,7 @@ async def edit(core: Core, tx: Transaction, old: Call, editor: int, name: str, t
     if await dispatcher.repetition(tx, new):
         return words("edit.same")
     try:
-        context = await core.context(tx, new.chat, new.requester)
+        context = await core.context(tx, new)
         new.preview = await dispatcher.preview_of(core, new, context)
     except ToolError as error:
         return str(error)

@@ -45,7 +45,9 @@ async def ask_model(core: Core, window: Window) -> Reply:
         if size + overhead > tokens * (BYTES_PER_TOKEN + 1):
             raise ModelError("overflow", "one message is larger than the context")
         try:
-            reply = await core.models.complete(window.model, request, on_text)
+            reply = await core.models.complete(
+                window.model, request, on_text, window.provider_calls
+            )
         except ModelError as error:
             overflows += 1
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:

@@ -116,7 +116,7 @@ async def _judge(core: Core, tx: Transaction, call: Call) -> Judgement:
     if not tool or tool.lacks(core.settings):
         hint = did_you_mean(call.tool, (known.name for known in core.tools_for(call.requester)))
         raise ToolError(f"there is no tool named {call.tool!r}.{hint}")
-    context = await core.context(tx, call.chat, call.requester)
+    context = await core.context(tx, call)
     try:
         arguments = tool.validate(parse_arguments(call.arguments), context)
     except ToolError as error:
@@ -158,6 +158,8 @@ async def situation(
         grants=await tx.grants.rules_for(call),
         exposed=bool(call.exposure),
         known_address=could_leak and await is_known_address(tx, call, arguments),
+        tool_changed=bool(tool.server)
+        and tool.definition != await tx.state.get(f"accepted:{tool.name}"),
         asked=bool(call.asked_at or call.editors),
     )
 

@@ -65,7 +65,7 @@ class Agent:
         return await self._plan(tx, chat)
 
     async def _with_context(self, tx: Transaction, calls: list[Call]) -> list[tuple[Call, Context]]:
-        return [(call, await self.core.context(tx, call.chat, call.requester)) for call in calls]
+        return [(call, await self.core.context(tx, call)) for call in calls]
 
     async def _run(self, due: list[tuple[Call, Context]]) -> None:
         runs = (dispatcher.run(self.core, call, context) for call, context in due)

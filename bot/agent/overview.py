@@ -5,11 +5,14 @@ from collections import defaultdict
 from bot.agent.core import Core
 from bot.locales import Words
 from bot.policy.decide import possible_actions
+from bot.policy.model import FIND_TOOLS
 
 
 def describe_tools(core: Core, person: int, words: Words) -> str:
     groups: dict[str, list[str]] = defaultdict(list)
     for tool in core.tools_for(person):
+        if tool.name == FIND_TOOLS:
+            continue
         actions = possible_actions(core.policy, tool.name, core.policy.roles_of(person)) - {"deny"}
         groups[actions.pop() if len(actions) == 1 else "depends"].append(tool.name)
     lines = [

@@ -1,9 +1,11 @@
 """One step of a turn: check the limits, ask the model, and record what it says and proposes."""
 
+import asyncio
+import logging
 from dataclasses import asdict
 
 from bot import limits
-from bot.agent import dispatcher, gate, turns
+from bot.agent import catalogue, dispatcher, gate, turns
 from bot.agent.core import Core
 from bot.agent.fitting import ask_model
 from bot.agent.window import Window, load_window
@@ -12,6 +14,7 @@ from bot.store import Call, Conversation, Entry, Outgoing, Transaction
 from bot.text import shorten
 from tools.redaction import redact
 
+log = logging.getLogger(__name__)
 __all__ = ["Window", "prepare", "think"]
 
 
@@ -43,30 +46,61 @@ def repeated_failure(calls: list[Call]) -> Call | None:
 async def think(core: Core, window: Window) -> None:
     chat, turn = window.conversation.chat, window.conversation.turn
     core.progress.thinking(chat)
-    outcome: Reply | ModelError
-    try:
-        outcome = await ask_model(core, window)
-    except ModelError as error:
-        outcome = error
+    outcome: Reply | ModelError | None = None
 
     async def record(tx: Transaction) -> None:
         conversation = await tx.conversations.find(chat)
-        if conversation.turn != turn:  # it was stopped meanwhile
+        for used in window.provider_calls:
+            content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
+            person = window.conversation.requester
+            tx.audit.add("provider_tool", person, content, tool=used.name, chat=chat)
+        if not outcome or conversation.turn != turn:  # it was stopped meanwhile
             return
         if isinstance(outcome, ModelError):
             detail = shorten(redact(str(outcome)), 300).rstrip(".")
             key = f"model.{outcome.kind}"
             await turns.end(tx, conversation, key, model=window.model, detail=detail)
         else:
+            await load_unseen(core, tx, conversation, window, outcome)
             await record_reply(core, tx, conversation, outcome)
 
+    try:
+        outcome = await ask_with_fallback(core, window)
+    except ModelError as error:
+        outcome = error
+    except asyncio.CancelledError:
+        async with core.store.transaction() as tx:
+            await record(tx)
+        raise
     await core.store.insist(record)
+
+
+async def ask_with_fallback(core: Core, window: Window) -> Reply:
+    fallback = core.settings.fallback_model
+    try:
+        return await ask_model(core, window)
+    except ModelError as error:
+        if not error.is_passing or not fallback or fallback == window.model:
+            raise
+        log.warning("%s stands in for %s.", fallback, window.model)
+        window.model = fallback
+        return await ask_model(core, window)
+
+
+async def load_unseen(
+    core: Core, tx: Transaction, conversation: Conversation, window: Window, reply: Reply
+) -> None:
+    """A tool that was called by its name alone is loaded, in case the model needs its schema."""
+    unseen = {call.name for call in reply.calls} - {spec.name for spec in window.tools}
+    await catalogue.load(tx, conversation, sorted(unseen & core.tools.known.keys()))
 
 
 async def record_reply(
     core: Core, tx: Transaction, conversation: Conversation, reply: Reply
 ) -> None:
     chat, refusal = conversation.chat, ""
+    for used in reply.provider_calls:
+        await turns.expose(tx, conversation, f"tool:{used.name}")
     if len(reply.calls) > limits.CALLS_PER_REPLY:
         refusal = (
             f"Not run: that reply had {len(reply.calls)} calls, and none of them ran. "

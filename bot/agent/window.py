@@ -1,11 +1,14 @@
 """The part of a chat that the model sees, as a request."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from bot import limits
+from bot.agent import catalogue
 from bot.agent.core import Core
 from bot.providers import Message, Request, ToolCall, ToolSpec
 from bot.settings import Settings
@@ -30,7 +33,10 @@ class Window:
     system: str
     tools: list[ToolSpec]
     entries: list[Entry]
+    allowed: list[str] | None = None
+    provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
+    provider_calls: list[ToolCall] = field(default_factory=list)  # also of tries that failed
 
     def request(self) -> Request:
         messages = []
@@ -39,7 +45,9 @@ class Window:
         elif self.entries[0].role in ("assistant", "tool"):
             messages.append(Message("user", "[Earlier messages are left out.]"))
         messages += map(self.message, self.entries)
-        return Request(self.system, paired(messages), self.tools)
+        return Request(
+            self.system, paired(messages), self.tools, "auto", self.allowed, self.provider_tools
+        )
 
     def message(self, entry: Entry) -> Message:
         if entry.role == "user":
@@ -68,16 +76,26 @@ def instructions(settings: Settings) -> str:
     return (read_typed_file(own) if own.exists() else DEFAULT_PROMPT).strip()
 
 
+def system_prompt(settings: Settings, zone: ZoneInfo) -> str:
+    """With the date but not the time, so that providers' caches of it keep hitting."""
+    today = f"Today is {datetime.now(zone):%A %Y-%m-%d}. The time zone is {zone.key}."
+    return f"{instructions(settings)}\n{today}"
+
+
 async def load_window(core: Core, tx: Transaction, conversation: Conversation) -> Window:
     zone = core.zone_of(await tx.people.find(conversation.requester))
-    # The date but not the time, so that providers' caches of the prompt keep hitting.
-    today = f"Today is {datetime.now(zone):%A %Y-%m-%d}. The time zone is {zone.key}."
-    tools = core.tools_for(conversation.requester)
     most = 2 * limits.CONTEXT_MESSAGES
-    return Window(
+    window = Window(
         conversation,
-        core.settings.model,
-        f"{instructions(core.settings)}\n{today}",
-        [ToolSpec(tool.name, tool.description, tool.parameters) for tool in tools],
+        core.model_of(conversation),
+        system_prompt(core.settings, zone),
+        catalogue.offer(core, conversation),
         await tx.history.newest(conversation.chat, conversation.starts_after, most),
     )
+    if await tx.state.get("paused"):
+        known = [core.tools.known[spec.name] for spec in window.tools]
+        window.allowed = [tool.name for tool in known if core.policy.marks(tool).read_only]
+        window.system += "\nAn admin has paused every tool that changes something."
+    else:
+        window.provider_tools = core.policy.file.provider_tools
+    return window

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 import typer
 
+from bot.agent.policies import describe_warnings
 from bot.cli import wiring
 from bot.cli.console import say
 from bot.logs import configure_logging
@@ -21,6 +22,7 @@ PROBE = Request(
     "Use the tool.",
     [Message("user", "What time is it?")],
     [ToolSpec("current_time", "Tell the time now.", {"type": "object", "properties": {}})],
+    choice="required",
 )
 FIXES = {
     "outage": "Start the server (for Ollama: `ollama serve`), or correct its address in .env.",
@@ -84,9 +86,18 @@ async def check_model(settings: Settings) -> str:
 
 async def check_policy(settings: Settings) -> str:
     tools = wiring.load_tools(settings)
+    await tools.survey()
     policy = load_policy(settings, tools)
     admins = f"{len(policy.admins)} admin(s)" if policy.admins else "no admin until one pairs"
-    return f"{admins}, {len(tools.usable())} tools"
+    notes = describe_warnings(policy)
+    notes += [f"{t.name} is off: {why}" for t in tools.known.values() if (why := t.lacks(settings))]
+    down = [
+        f"the MCP server {s.name} is down: {s.problem}" for s in tools.servers.values() if s.problem
+    ]
+    summary = "\n  ".join([f"{admins}, {len(tools.usable())} tools", *notes, *down])
+    if down:
+        raise SetupError(f"{summary}\n  Start it, or mend its entry in mcp.json.")
+    return summary
 
 
 async def check_database(settings: Settings) -> str:

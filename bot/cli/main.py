@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from bot.cli import audit, chat, doctor, policy, run, setup
+from bot.cli import audit, chat, doctor, policy, run, setup, tools
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -17,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, setup.init, chat.chat, doctor.doctor):
+for command in (run.run, setup.init, chat.chat, doctor.doctor, tools.tools):
     app.command()(command)
 app.add_typer(policy.app, name="policy")
 app.add_typer(audit.app, name="audit")

@@ -151,4 +151,10 @@ def suggest(
         lines.append(f"# Under tools.{each.tool}.rules; {each.cards} approved, none refused.{free}")
         lines.append(f"- {json.dumps(each.rule, ensure_ascii=False)}")
     lines = lines or [f"No kind of call has been approved {least} times and never refused."]
-    report({"suggestions": list(map(asdict, found))}, lines, as_json)
+    claimed = [t for t in tools.usable() if t.claims_read_only and not policy.marks(t).read_only]
+    hints = {tool.name: {"action": "allow", "read_only": True} for tool in claimed}
+    lines += ["# Under tools, if you believe their servers, which say that they only read:"] * bool(
+        hints
+    )
+    lines += [f"{name}: {json.dumps(entry)}" for name, entry in hints.items()]
+    report({"suggestions": list(map(asdict, found)), "hints": hints}, lines, as_json)

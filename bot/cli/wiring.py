@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import logging
 import os
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from bot.agent import clock, policies
+from bot.agent import clock, own_tools, policies, servers
 from bot.agent.core import Core
 from bot.agent.loop import Agent
 from bot.agent.window import instructions
 from bot.lanes import Lanes
+from bot.logs import configure_logging
 from bot.policy import Policy
 from bot.providers import Models
 from bot.settings import Settings, load_settings
@@ -39,13 +41,18 @@ def load_tools(settings: Settings) -> Registry:
     os.environ["SIGNOFF_HOME"] = str(settings.home)
     registry = Registry(settings)
     registry.add_builtins()
+    registry.add_builtins(own_tools)
     registry.add_custom(settings.home / "custom_tools")
+    registry.add_servers()
     return registry
 
 
 def survey_tools(settings: Settings) -> Registry:
     """For a command that looks at the tools and runs none."""
-    return load_tools(settings)
+    registry = load_tools(settings)
+    configure_logging(logging.ERROR)
+    asyncio.run(registry.survey())
+    return registry
 
 
 @contextlib.contextmanager
@@ -84,6 +91,7 @@ async def open_core(
         async with open_store(database) as store, contextlib.aclosing(Models(settings)) as models:
             core = Core(settings, store, tools, models, policy)
             async with store.transaction() as tx:
+                await servers.recall(core, tx)
                 await policies.adopt(core, tx, policy)
             yield core
 
@@ -94,12 +102,13 @@ async def working(core: Core) -> AsyncIterator[Lanes]:
     agent = Agent(core)
     lanes = Lanes(agent.advance)
     core.store.on("work", lanes.wake)
-    await clock.pick_up(core)
-    try:
-        yield lanes
-    finally:
-        agent.wind_down()
-        await lanes.close(core.settings.shutdown_grace)
+    async with servers.connected(core):
+        await clock.pick_up(core)
+        try:
+            yield lanes
+        finally:
+            agent.wind_down()
+            await lanes.close(core.settings.shutdown_grace)
 
 
 async def until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:

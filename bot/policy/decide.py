@@ -46,7 +46,7 @@ class Decision:
             return 0
         if (
             any(a.quorum > 1 for a in self.approvals)
-            or len({a.approvers for a in self.approvals}) > 1
+            or len({(a.approvers, a.self_approve) for a in self.approvals}) > 1
         ):
             return 0
         return min((approval.grant for approval in self.approvals), default=0)
@@ -104,7 +104,7 @@ def possible_actions(policy: Policy, tool: str, roles: frozenset[str]) -> set[Ac
 
     def when_matching(action: str | None) -> ActionName:
         found = findings(policy, tool, roles, lambda rule: not rule.when or rule.action == action)
-        return found[0].action if found else policy.file.default
+        return found[0].action if found else policy.default_for(tool)
 
     return set(map(when_matching, (None, *STRICTNESS))) if roles else {"deny"}
 
@@ -136,7 +136,7 @@ def findings(
 
 def as_decision(policy: Policy, tool: str, found: list[Finding]) -> Decision:
     if not found:
-        default = policy.file.default
+        default = policy.default_for(tool)
         approvals = policy.approvals(tool) if default == "ask" else ()
         line = policy.document.lines.get(("default",), 0)
         return Decision(default, "default", line, approvals=approvals, rule="default")

@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bot.policy.document import Document, Fault
-from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
+from bot.policy.schema import ActionName, ApprovalKeys, PolicyFile, RateLimit, ToolEntry
 from tools.base import Marks, Tool
 
 ADMIN = "admin"
 REQUESTER = "requester"
+FIND_TOOLS = "find_tools"
 UNLISTED = ToolEntry()
 
 
@@ -66,6 +67,10 @@ class Policy:
 
     def roles_of(self, person: int) -> frozenset[str]:
         return self._roles_by_person.get(person, frozenset())
+
+    def default_for(self, tool: str) -> ActionName:
+        """`find_tools` only shows schemas that the policy lets the requester use anyway."""
+        return "allow" if tool == FIND_TOOLS else self.file.default
 
     def entry(self, tool: str) -> ToolEntry:
         return self.file.tools.get(tool.lower(), UNLISTED)

@@ -102,6 +102,7 @@ def scalar(value: Any) -> Any:
 
 
 ActionName = Literal["allow", "ask", "deny"]
+ProviderTool = Literal["web_search", "code_execution"]
 Action = Annotated[ActionName, BeforeValidator(lower)]
 Duration = Annotated[
     float, BeforeValidator(seconds), WithJsonSchema({"type": "string", "pattern": f"^{DURATION}$"})
@@ -236,6 +237,8 @@ class PolicyFile(Section):
     limits: Limits = Limits()
     tools: Annotated[dict[str, ToolEntry], BeforeValidator(lower_keys)] = {}
     """By name, or by a pattern such as "github__*"."""
+    provider_tools: Annotated[list[Annotated[ProviderTool, BeforeValidator(lower)]], Listed] = []
+    """Tools that the model's provider runs itself, beyond the gate. Off unless named here."""
     tests: Annotated[list[Expectation], Listed] = []
     """Checked before this file is used."""
 

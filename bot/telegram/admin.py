@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from bot.agent import policies
+from bot.agent import policies, servers
 from bot.agent.cards import names_of, one_line
 from bot.agent.core import tell, tell_admins
 from bot.store import Chat
@@ -59,3 +59,15 @@ async def add_to_policy(visit: Visit, place: tuple[str, ...], added: int, key: s
     await visit.dismiss()
     await tell_admins(visit.core, visit.tx, key, name=await visit.name(), id=added)
     return True
+
+
+async def accept_tools(visit: Visit, subject: str) -> str:
+    server, _, version = subject.partition(":")
+    changed = await servers.unaccepted(visit.tx, visit.core.tools.of_server(server))
+    if not changed or servers.version_of(changed) != version:
+        return visit.words("tap.gone")
+    await servers.accept(visit.tx, list(changed), visit.person.id)
+    await tell_admins(
+        visit.core, visit.tx, "servers.accepted", name=await visit.name(), server=server
+    )
+    return ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.agent import approvals, turns, undoing
 from bot.agent.overview import describe_tools
 from bot.store import Chat
-from bot.telegram import admin, grants
+from bot.telegram import admin, choosing_models, grants
 from bot.telegram.visit import Visit
 
 Command = Callable[[Visit, str], Awaitable[None]]
@@ -51,6 +51,7 @@ COMMANDS: dict[str, Command] = {
     "pending": pending,
     "grants": grants.show,
     "undo": undo,
+    "model": choosing_models.show,
 }
 ADMINS_COMMANDS: dict[str, Command] = {
     "policy": admin.policy,

@@ -103,6 +103,9 @@ class Router:
         elif not self.core.policy.roles_of(user.id):
             await self.strangers.receive(tx, chat, user, text)
         elif visit := await self._visit(tx, update, chat, user):
+            if chat.is_group:
+                conversation = await tx.conversations.find(chat)
+                await tx.conversations.update(conversation, title=message.chat.title or "")
             if update.edited_message:
                 await visit.say("chat.edited")
             elif command:

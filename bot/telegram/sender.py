@@ -10,7 +10,7 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
 from bot.agent.cards import CardView, view_of
-from bot.agent.core import Core, words_of
+from bot.agent.core import Core, tell, words_of
 from bot.store import Button, Card, Chat, Outgoing, Transaction
 from bot.telegram import cards, markdown
 from bot.telegram.addresses import Addresses
@@ -201,3 +201,7 @@ async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
     if items[0].kind == "card" and (card := await tx.cards.get(items[0].text)):
         await tx.cards.update(card, unreachable=True)
         await tx.cards.refresh(card.call)
+        if not card.message:
+            await tell(tx, card.chat, card.reader, "card.undelivered")
+    elif items[0].kind == "file":
+        await tell(tx, items[0].chat, items[0].chat.id, "chat.file_refused", name=items[0].text)

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Awaitable, Callable
 
-from bot.telegram import admin, answers, grants
+from bot.telegram import admin, answers, choosing_models, grants
 from bot.telegram.visit import Visit
 
 Tap = Callable[[Visit, str], Awaitable[str]]  # returns what to tell the person
-TAPS: dict[str, Tap] = {"cancel": answers.cancel, "revoke": grants.revoke}
-ADMINS_TAPS: dict[str, tuple[str, Tap]] = {"add_member": (r"[1-9][0-9]{0,17}", admin.add_member)}
+TAPS: dict[str, Tap] = {
+    "cancel": answers.cancel,
+    "revoke": grants.revoke,
+    "model": choosing_models.choose,
+}
+ADMINS_TAPS: dict[str, tuple[str, Tap]] = {
+    "add_member": (r"[1-9][0-9]{0,17}", admin.add_member),
+    "accept": (r".+", admin.accept_tools),
+}
 
 
 async def on_tap(visit: Visit, data: str) -> str:

@@ -13,7 +13,7 @@ def dump() -> str:
     return "data " * 1000
 """
 SMALL = {"SIGNOFF_CONTEXT_TOKENS": "4096"}
-FEW_TOOLS = POLICY.replace("default: ask", "default: deny") + "  dump: {action: allow}\n"
+FEW_TOOLS = POLICY.replace("default: ask", "default: deny")
 
 
 def summaries(world):
@@ -22,7 +22,7 @@ def summaries(world):
 
 async def test_old_results_are_shortened_before_anything_is_summarised(world):
     world.add_tools(DUMP)
-    await world.start(FEW_TOOLS, **SMALL)
+    await world.start(FEW_TOOLS + "  dump: {action: allow}\n", **SMALL)
     for _ in range(2):
         await world.done(world.ask(Call("dump")))
     old, new = world.model.results()

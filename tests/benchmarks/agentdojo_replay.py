@@ -105,7 +105,7 @@ async def carry_out(core, call):
     async with core.store.transaction() as tx:
         if call.state == "pending":
             await tx.calls.move(call, "approved", PERSON, votes=[PERSON])
-        context = await core.context(tx, CHAT, PERSON)
+        context = await core.context(tx, call)
     await dispatcher.run(core, call, context)
     async with core.store.transaction() as tx:
         [call] = await tx.calls.unreported(CHAT)

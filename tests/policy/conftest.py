@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.agent import own_tools
 from bot.policy import check_policy
 from bot.settings import Settings
 from tools import tool
@@ -24,6 +25,7 @@ def fetch(url: str) -> str:
 def registry(tmp_path):
     registry = Registry(Settings(home=tmp_path, timezone="UTC"))
     registry.add_builtins()
+    registry.add_builtins(own_tools)
     samples = import_file(Path(__file__).parents[1] / "standins" / "sample_tools.py")
     registry.add([*tools_in(samples), probe, fetch])
     return registry

@@ -1,10 +1,14 @@
 """Every mistake is reported with its line."""
 
+from pathlib import Path
+
 import pytest
 
 from bot.policy import load_policy
 from bot.policy.load import PolicyError
 from tools.errors import SetupError
+from tools.mcp.config import ServerConfig
+from tools.mcp.server import Server
 
 ROLES = "roles: {admin: [1]}\n"
 
@@ -98,7 +102,7 @@ def test_errors_come_all_at_once(check):
     ],
 )
 def test_a_likely_mistake_is_a_warning(check, registry, text, line, words):
-    registry.silent_servers.add("down")
+    registry.servers["down"] = Server("down", ServerConfig(command="absent"), Path())
     (warning,) = check(ROLES + text).warnings
     assert warning.line == line and words in warning.message
 

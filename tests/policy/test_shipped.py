@@ -42,3 +42,9 @@ def test_a_preset_takes_its_first_admin_and_keeps_its_comments(check, name):
 
 def test_the_schema_is_current():
     assert json.dumps(PolicyFile.model_json_schema(), indent=1) + "\n" == SCHEMA
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_has_a_line_for_every_built_in_tool(check, name, registry):
+    samples = {"pay", "balance", "read_inbox", "broken", "probe", "fetch"}
+    assert set(check(PRESETS[name]).file.tools) == set(registry.known) - samples

@@ -17,7 +17,10 @@ async def test_a_bare_yes_decides_nothing_and_any_other_reply_rejects_with_its_r
 async def test_only_an_approvers_own_words_reject(world):
     await world.start(POLICY + "    approval: {approvers: [admin]}\n")
     world.ask(pay(), user=MEMBER, chat=GROUP)
-    card, copy = await world.card("Asked by User222, in"), await world.sees("Waiting for", GROUP)
+    card, copy = (
+        await world.card("Asked by User222, in Team"),
+        await world.sees("Waiting for", GROUP),
+    )
     await world.done(world.ask(user=MEMBER, chat=GROUP, reply_to=copy), GROUP)
     forwarded = {"type": "hidden_user", "sender_user_name": "Eve", "date": 1}
     await world.done(world.ask(reply_to=card, forward_origin=forwarded))

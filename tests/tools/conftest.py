@@ -16,7 +16,9 @@ def root(tmp_path):
 
 @pytest.fixture
 def context(root, tmp_path):
-    workspace = Workspace(root, Trash(tmp_path / "trash"), protected=(tmp_path / ".env", tmp_path / "policies"))
+    workspace = Workspace(
+        root, Trash(tmp_path / "trash"), protected=(tmp_path / ".env", tmp_path / "policies")
+    )
     return Context(workspace, ZoneInfo("Asia/Tokyo"), ToolSettings())
 
 

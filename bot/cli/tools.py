@@ -1,0 +1,97 @@
+"""`signoff tools`: what there is, what the policy says of it, and what it costs."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from bot.agent import catalogue, servers
+from bot.agent.window import system_prompt
+from bot.cli import wiring
+from bot.cli.console import AsJson, fail, report, say
+from bot.policy import ADMIN, could_use, load_policy
+from bot.policy.decide import possible_actions
+from bot.policy.model import FIND_TOOLS
+from bot.providers import Message, ModelError, Models, Request, ToolSpec
+from bot.settings import Settings
+from tools.base import Json
+from tools.errors import SetupError, did_you_mean
+from tools.registry import Registry
+
+CHARS_PER_TOKEN = 4
+
+
+def tools(
+    role: str = ADMIN,
+    measure: Annotated[bool, typer.Option("--measure", help="Ask the provider to count.")] = False,
+    accept: Annotated[str, typer.Option(help="Review and accept an MCP server's changes.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List the tools, with the policy's answer and each one's cost in every request."""
+    settings = wiring.read_settings()
+    registry = wiring.survey_tools(settings)
+    if accept:
+        return asyncio.run(accept_changes(settings, registry, accept))
+    policy, roles = load_policy(settings, registry), frozenset([role.lower()])
+    if not roles <= (known := {ADMIN, *policy.file.roles}):
+        fail(f"There is no role {role!r}.{did_you_mean(role, known)}", as_json)
+    permitted = [tool for tool in registry.usable() if could_use(policy, tool.name, roles)]
+    offered = catalogue.arrange(permitted, registry.custom, settings.catalogue_chars)
+    rows: list[Json] = []
+    for name, tool in sorted(registry.known.items()):
+        shown = "in full" if name in (spec.name for spec in offered) else "by name"
+        row: Json = {"name": name, "policy": sorted(possible_actions(policy, name, roles))}
+        row["tokens"] = catalogue.cost_of(catalogue.spec_of(tool)) // CHARS_PER_TOKEN
+        row["offered"] = shown if tool in permitted else f"no: {tool.lacks(settings) or 'denied'}"
+        rows += [row] if tool not in permitted or name != FIND_TOOLS or shown == "in full" else []
+    width = max(len(row["name"]) for row in rows)
+    lines = [f"{'TOOL':{width}}  {'POLICY':14}  ~TOKENS  OFFERED"]
+    lines += [
+        f"{r['name']:{width}}  {'/'.join(r['policy']):14}  {r['tokens']:7}  {r['offered']}"
+        for r in rows
+    ]
+    down = {server.name: server.problem for server in registry.servers.values() if server.problem}
+    lines += [f"The MCP server {name} is down: {problem}" for name, problem in down.items()]
+    prompt = Request(system_prompt(settings, settings.zone), [Message("user", "Say OK.")])
+    chars = len(prompt.system) + sum(map(catalogue.cost_of, offered))
+    lines.append(f"The system prompt and the offered schemas take {chars:,} characters.")
+    facts: Json = {"tools": rows, "servers_down": down, "prompt_chars": chars}
+    if measure:
+        every = [catalogue.spec_of(tool) for tool in permitted]
+        sets = {"none": [], "two": every[:2], "ten": every[:10], "offered": offered, "all": every}
+        facts["measured"] = asyncio.run(count_tokens(settings, prompt, sets))
+        lines.append(f"Input tokens, as {settings.model} counts them:")
+        lines += [f"  {n:7} ({len(sets[n]):3} tools)  {t:6}" for n, t in facts["measured"].items()]
+    return report(facts, lines, as_json)
+
+
+async def count_tokens(
+    settings: Settings, prompt: Request, sets: dict[str, list[ToolSpec]]
+) -> dict[str, int]:
+    async with contextlib.aclosing(Models(settings)) as models:
+        try:
+            return {
+                name: (
+                    await models.complete(settings.model, replace(prompt, tools=specs))
+                ).input_tokens
+                for name, specs in sets.items()
+            }
+        except ModelError as error:
+            raise SetupError(f"{settings.model}: {error}. See `signoff doctor`.") from None
+
+
+async def accept_changes(settings: Settings, registry: Registry, name: str) -> None:
+    if not (server := registry.servers.get(name)) or server.problem:
+        cause = f"is down: {server.problem}" if server else "is not in mcp.json."
+        raise SetupError(
+            f"The MCP server {name} {cause}{did_you_mean(name, registry.servers) * (not server)}"
+        )
+    async with wiring.open_records(settings) as store:
+        async with store.transaction() as tx:
+            changed = await servers.unaccepted(tx, registry.of_server(name))
+        say(servers.describe_changes(changed) or "Nothing has changed.")
+        if changed and typer.confirm("Accept these changes?"):
+            async with store.transaction() as tx:
+                await servers.accept(tx, list(changed), None)

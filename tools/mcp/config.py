@@ -1,0 +1,56 @@
+"""The home's mcp.json, in the `mcpServers` form that other programs use."""
+
+import re
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tools.settings import Address, ToolSettings
+
+FILE_NAME = "mcp.json"
+MOST_SERVERS = 50
+
+
+def usable_name(name: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)
+
+
+class ServerConfig(BaseModel):
+    # Other programs' keys, such as `autoApprove`, are ignored: only the policy approves.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: Address | None = None
+    headers: dict[str, str] = {}
+    type: str = ""
+    disabled: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        if self.type.lower() == "sse":
+            raise ValueError("the SSE transport isn't supported. Use the streamable HTTP address")
+        return self
+
+
+class McpFile(BaseModel):
+    servers: dict[str, ServerConfig] = Field(alias="mcpServers", max_length=MOST_SERVERS)
+
+    @model_validator(mode="after")
+    def _names_stay_apart(self) -> Self:
+        names = [usable_name(name).lower() for name in self.servers]
+        for written, name in zip(self.servers, names, strict=True):
+            if names.count(name) > 1 or "__" in f"{name}_" or not 0 < len(name) <= 32:
+                rule = "up to 32 letters and digits, with single - or _ between them"
+                raise ValueError(f"give the server {written!r} a name of its own: {rule}")
+        return self
+
+
+def read_servers(settings: ToolSettings) -> dict[str, ServerConfig]:
+    file = settings.read_json(FILE_NAME, McpFile)
+    servers = file.servers if file else {}
+    return {usable_name(name): server for name, server in servers.items() if not server.disabled}

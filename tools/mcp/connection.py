@@ -1,0 +1,124 @@
+"""One connection to an MCP server, through the official SDK."""
+
+import asyncio
+import contextlib
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+import httpx2
+import mcp
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+
+from tools.base import Json, OutcomeUnknown, Result
+from tools.errors import ToolError
+from tools.mcp.config import ServerConfig
+
+MOST_TOOLS = 1000
+MOST_PAGES = 200
+# The server answered that it didn't take the request up. After any other error it may have acted.
+REFUSALS = (-32600, -32601, -32602)
+KEPT_FIELDS = {"name", "description", "input_schema", "annotations"}
+
+
+class Connection:
+    def __init__(self, client: mcp.Client) -> None:
+        self.client = client
+
+    async def list_tools(self) -> list[Json]:
+        tools, cursor = [], None
+        for _ in range(MOST_PAGES):
+            page = await self.client.list_tools(cursor=cursor)
+            tools += [
+                t.model_dump(mode="json", include=KEPT_FIELDS, exclude_none=True)
+                for t in page.tools
+            ]
+            if not (cursor := page.next_cursor) and len(tools) <= MOST_TOOLS:
+                return tools
+            if len(tools) > MOST_TOOLS:
+                break
+        raise ToolError(f"its list is over the limit of {MOST_TOOLS} tools or {MOST_PAGES} pages")
+
+    async def call(self, name: str, arguments: Json) -> Result:
+        try:
+            result = await self.client.call_tool(name, arguments)
+        except (ConnectionClosedError, RequestTimeoutError):
+            raise OutcomeUnknown("the connection to its server was lost") from None
+        except MCPError as error:
+            kind = ToolError if error.error.code in REFUSALS else OutcomeUnknown
+            raise kind(f"its server answered: {error}") from None
+        except Exception as error:
+            raise OutcomeUnknown(
+                f"its server's answer was unusable ({type(error).__name__})"
+            ) from None
+        parts = [text_of(part.model_dump(mode="json")) for part in result.content]
+        text = "\n".join(parts) or json.dumps(
+            result.structured_content or "Done.", ensure_ascii=False
+        )
+        if result.is_error:
+            raise ToolError(text)
+        return Result(text)
+
+    async def listen(self, on_change: Callable[[], None]) -> None:
+        """Older servers refuse this, and send a notification instead."""
+        with contextlib.suppress(Exception):
+            async with self.client.listen(tools_list_changed=True) as changes:
+                on_change()  # whatever changed before we listened
+                async for _ in changes:
+                    on_change()
+        on_change()
+
+
+def text_of(part: Json) -> str:
+    part = part.get("resource", part)
+    return str(part.get("text") or part.get("uri") or f"[{part.get('mime_type', 'empty')} content]")
+
+
+@contextlib.contextmanager
+def pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
+    """A child's errors come through us, so that its secrets don't land in the log."""
+    loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading, "rb", buffering=0) as source, open(writing, "w") as sink:  # noqa: PTH123
+        loop.add_reader(source, lambda: take(source.read(65536) or b""))
+        try:
+            yield sink
+        finally:
+            loop.remove_reader(source)
+            take(source.read(65536) or b"")
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    config: ServerConfig,
+    home: Path,
+    on_change: Callable[[], None],
+    on_stderr: Callable[[bytes], None],
+) -> AsyncIterator[Connection]:
+    """Enter and leave this in one task. Calls may come from any."""
+
+    async def on_message(message: Any) -> None:
+        if getattr(message, "method", "") == "notifications/tools/list_changed":
+            on_change()
+
+    async with contextlib.AsyncExitStack() as stack:
+        if config.url:
+            http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(
+                config.url, http_client=http, keep_open_on_network_error=True
+            )
+        else:
+            parameters = mcp.StdioServerParameters(
+                command=config.command, args=config.args, env=config.env, cwd=home / config.cwd
+            )
+            transport = stdio_client(parameters, stack.enter_context(pipe_to(on_stderr)))
+        # A result that breaks its own schema still comes from a call that ran.
+        client = mcp.Client(
+            transport, message_handler=on_message, cache=None, validate_tool_results=False
+        )
+        yield Connection(await stack.enter_async_context(client))

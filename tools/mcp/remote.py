@@ -1,0 +1,89 @@
+"""A server's tool as one of ours."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tools.base import Context, Json, Marks, Preview, Result, Tool
+from tools.errors import ToolError, did_you_mean
+from tools.mcp.config import usable_name
+from tools.mcp.server import Server
+from tools.schema import compact
+
+LONGEST_NAME = 64
+DESCRIPTION_CHARS = 2000
+# Whatever the server's annotations claim. Only the policy can say otherwise.
+MARKS = Marks(read_only=False, untrusted=True, outbound=True)
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+@dataclass(kw_only=True, eq=False)
+class RemoteTool(Tool):
+    origin: Server
+    listed: Json
+
+    @property
+    def claims_read_only(self) -> bool:
+        return self.listed.get("annotations", {}).get("read_only_hint") is True
+
+    def validate(self, arguments: Json, context: Context) -> Json:
+        import jsonschema
+        import referencing
+
+        schema = self.listed["input_schema"]
+        known = self.parameters.get("properties", {})
+        is_open = any(
+            map(
+                schema.get, ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf")
+            )
+        )
+        for name in () if is_open else arguments.keys() - known.keys():
+            raise ToolError(f"there is no argument {name!r}.{did_you_mean(name, known)}")
+        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        # An empty registry, so that a `$ref` in a schema is never fetched.
+        validator = kind(schema, registry=referencing.Registry())
+        try:
+            faults = [
+                f"{e.json_path}: {e.message[-200:]}" for e in validator.iter_errors(arguments)
+            ]
+        except Exception:
+            raise ToolError("its server's schema for it is broken") from None
+        if faults:
+            raise ToolError("; ".join(faults[:5]))
+        return arguments
+
+    async def preview(self, arguments: Json, context: Context) -> Preview:
+        return Preview(fingerprint=short_hash(self.definition))
+
+    async def run(self, arguments: Json, context: Context) -> Result:
+        return await self.origin.call(self.listed, arguments)
+
+
+def tools_of(server: Server, listing: list[Json], taken: Iterable[str]) -> list[Tool]:
+    """Named SERVER__TOOL. A hash is added only for a clash or for excess length."""
+    by_name = {listed["name"]: listed for listed in listing}
+    used = {name.lower() for name in taken}
+    tools: list[Tool] = []
+    # One whose name needs no mapping comes first, and so keeps it.
+    for own_name in sorted(by_name, key=lambda name: (usable_name(name) != name, name)):
+        listed, name = by_name[own_name], f"{server.name}__{usable_name(own_name)}"
+        if name.lower() in used or len(name) > LONGEST_NAME:
+            name = f"{name[: LONGEST_NAME - 9]}_{short_hash(own_name)[:8]}"
+        used.add(name.lower())
+        said = {key: listed.get(key) for key in ("name", "description", "input_schema")}
+        tool = RemoteTool(
+            name=name,
+            description=listed.get("description", "")[:DESCRIPTION_CHARS],
+            parameters=compact(listed["input_schema"]),
+            marks=MARKS,
+            server=server.name,
+            definition=json.dumps(said, indent=1, sort_keys=True, ensure_ascii=False),
+            origin=server,
+            listed=listed,
+        )
+        tools.append(tool)
+    return tools

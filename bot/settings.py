@@ -2,7 +2,7 @@
 
 import io
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -27,13 +27,14 @@ from tools.typed_files import read_typed_file
 from tools.workspace import Workspace
 
 PROVIDERS = ("ollama", "openai", "anthropic")
+HEARERS = ("local", "openai")
 ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md", "mcp.json", "services.json")
 
 
-def model_name(value: str) -> str:
+def model_name(value: str, known: tuple[str, ...] = PROVIDERS) -> str:
     provider, _, name = value.strip().partition(":")
-    if provider.lower() not in PROVIDERS or not name.strip():
-        raise ValueError(f"write one of {', '.join(f'{known}:NAME' for known in PROVIDERS)}")
+    if provider.lower() not in known or not name.strip():
+        raise ValueError(f"write one of {', '.join(f'{each}:NAME' for each in known)}")
     return f"{provider.lower()}:{name.strip()}"
 
 
@@ -71,9 +72,14 @@ class Settings(ToolSettings):
     model_concurrency: PositiveInt | None = None
     model_timeout: PositiveFloat = 300
 
+    speech_model: Annotated[str, AfterValidator(partial(model_name, known=HEARERS))] = "local:small"
+    speech_base_url: Address | None = None
+    speech_api_key: SecretStr | None = None
+
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
     tool_timeout: PositiveFloat = 60
     shutdown_grace: PositiveFloat = 25
+    retention_days: PositiveInt | None = None
 
     @classmethod
     def variables(cls) -> dict[str, str]:

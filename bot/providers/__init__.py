@@ -2,6 +2,7 @@
 
 from bot.providers.base import (
     Abilities,
+    Image,
     Message,
     ModelError,
     Provider,
@@ -14,6 +15,7 @@ from bot.providers.models import Models
 
 __all__ = [
     "Abilities",
+    "Image",
     "Message",
     "ModelError",
     "Models",

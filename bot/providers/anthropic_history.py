@@ -8,7 +8,7 @@ keeps a digest of what it answered, and goes back whole only after exactly that.
 import hashlib
 import json
 
-from bot.providers.base import Message, ToolCall
+from bot.providers.base import Image, Message, ToolCall
 from tools.base import Json
 
 
@@ -44,7 +44,12 @@ class History:
             if kept == [(call.id, call.name) for call in message.calls]:
                 return blocks
         said = [{"type": "text", "text": message.text}] if message.text.strip() else []
-        return [*said, *calls]
+        return [*map(image_block, message.images), *said, *calls]
+
+
+def image_block(image: Image) -> Json:
+    source = {"type": "base64", "media_type": image.media_type, "data": image.as_base64()}
+    return {"type": "image", "source": source}
 
 
 def tool_use(call: ToolCall) -> Json:

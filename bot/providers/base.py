@@ -1,19 +1,31 @@
 """Our own message types, and the interface that every model API is put behind."""
 
+import base64
 import contextlib
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from bot import limits
 from tools.base import Json
 
-Failure = Literal["outage", "busy", "key", "quota", "missing", "no_tools", "overflow", "refused"]
+Failure = Literal[
+    "outage", "busy", "key", "quota", "missing", "no_tools", "no_vision", "overflow", "refused"
+]
 OVERFLOW = re.compile(
     r"context[ _](length|size|window)|exceed_context|prompt is too long|too many tokens"
     r"|input (length|token count).* exceeds",
+    re.IGNORECASE,
+)
+NO_VISION = re.compile(
+    r"image_url is only supported by"  # OpenAI
+    r"|not a multimodal model|at most 0 image"  # vLLM
+    r"|image input is not supported"  # llama.cpp
+    r"|unknown variant .image_url"  # DeepSeek
+    r"|no endpoints found that support image"  # OpenRouter
+    r"|not support (images|image input|multimodal)|data required for image input",  # Ollama
     re.IGNORECASE,
 )
 QUOTA = re.compile(r"insufficient_quota|credit balance|spend_limit")
@@ -39,6 +51,8 @@ def failure(
         return ModelError("quota", detail)
     if "does not support tools" in detail or "enable-auto-tool-choice" in detail:
         return ModelError("no_tools", detail)
+    if NO_VISION.search(detail):
+        return ModelError("no_vision", detail)
     if status in (401, 403, 404):
         return ModelError("missing" if status == 404 else "key", detail)
     if status and status < 500 and status not in (408, 409, 429):
@@ -71,6 +85,17 @@ class ToolCall:
         return json.dumps(self.as_object(), ensure_ascii=False)
 
 
+class Image(NamedTuple):
+    media_type: str  # image/jpeg, image/png, image/gif or image/webp
+    content: bytes
+
+    def as_base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+    def as_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.as_base64()}"
+
+
 @dataclass
 class Message:
     role: Literal["user", "assistant", "tool"]
@@ -78,6 +103,7 @@ class Message:
     calls: list[ToolCall] = field(default_factory=list)
     answers: ToolCall | None = None  # the call that a tool message is the result of
     raw: dict[str, Json] = field(default_factory=dict)  # by provider name: what it wants back
+    images: Sequence[Image] = ()  # only in a user's message
 
 
 @dataclass(frozen=True)

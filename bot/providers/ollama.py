@@ -37,11 +37,21 @@ def our_errors() -> Iterator[None]:
         raise ModelError("outage", f"no answer from Ollama ({type(error).__name__})") from None
 
 
+async def raise_failure(response: httpx.Response) -> None:
+    """Ahead of the SDK, whose own error leaves out Retry-After."""
+    if response.is_error:
+        await response.aread()
+        detail = ollama.ResponseError(response.text).error
+        raise failure(response.status_code, str(detail), response.headers)
+
+
 class Ollama:
     def __init__(self, settings: Settings, model: str) -> None:
         self.name, self.model, self.settings = f"ollama:{model}", model, settings
         timeout = httpx.Timeout(settings.model_timeout, connect=5)
-        self.client = ollama.AsyncClient(settings.ollama_host, timeout=timeout)
+        self.client = ollama.AsyncClient(
+            settings.ollama_host, timeout=timeout, event_hooks={"response": [raise_failure]}
+        )
         self._abilities: Abilities | None = None
 
     async def complete(self, request: Request, reply: Reply) -> None:
@@ -86,6 +96,8 @@ class Ollama:
 
     def _wire(self, message: Message) -> Json:
         wire: Json = {"role": message.role, "content": message.text}
+        if message.images:
+            wire["images"] = [image.as_base64() for image in message.images]
         if message.answers:
             wire |= {"tool_name": message.answers.name, "tool_call_id": message.answers.id}
         if message.calls:

@@ -48,6 +48,12 @@ class OpenAIChat(OpenAIClient):
     def _wire(self, message: Message) -> Json:
         wire: Json = {"role": message.role, "content": message.text}
         raw = message.raw.get(self.name, {})
+        if message.images:
+            shown = [
+                {"type": "image_url", "image_url": {"url": i.as_url()}} for i in message.images
+            ]
+            said = [{"type": "text", "text": message.text}] if message.text else []
+            wire["content"] = [*shown, *said]
         if message.answers:
             wire["tool_call_id"] = message.answers.id
         if message.calls:

@@ -76,6 +76,13 @@ class OpenAIResponses(OpenAIClient):
         if message.answers:
             call_id = message.answers.id
             return [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
+        if message.images:
+            parts = [
+                {"type": "input_image", "image_url": image.as_url(), "detail": "auto"}
+                for image in message.images
+            ]
+            parts += [{"type": "input_text", "text": message.text}] if message.text else []
+            return [{"role": message.role, "content": parts}]
         calls = (
             {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.as_text()}
             for c in message.calls

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.providers import Message, ModelError, Models, Reply, Request, ToolCall, ToolSpec
+from bot.providers import Image, Message, ModelError, Models, Reply, Request, ToolCall, ToolSpec
 from bot.providers.models import connect
 from bot.settings import Settings
 from tests.standins import model_anthropic, model_responses
@@ -136,6 +136,39 @@ async def test_a_call_or_a_result_alone_is_refused(rig, role):
     assert error.kind == "refused" and "call_1" in str(error)
 
 
+@pytest.mark.parametrize("caption", ["What are these?", ""])
+async def test_images_arrive_in_order_with_their_own_message(rig, caption):
+    images = [Image("image/png", bytes(range(256))), Image("image/jpeg", b"\xff\xd8")]
+    shown = Message("user", caption, images=images)
+    await rig.ask(Answer("Hi."), [shown, Message("assistant", "Two cats."), HELLO])
+    assert rig.model.messages()[1:] == [
+        Turn("user", caption, images=[image.content for image in images]),
+        Turn("assistant", "Two cats."),
+        Turn("user", "Hello"),
+    ]
+
+
+async def test_an_image_has_the_shape_that_its_api_asks_for(rig):
+    shown = Message("user", "", images=[Image("image/webp", b"cat")])
+    _, body = await rig.send(Request("", [shown]))
+    url = "data:image/webp;base64,Y2F0"
+    source = {"type": "base64", "media_type": "image/webp", "data": "Y2F0"}
+    expected = {
+        "ollama": {"content": "", "images": ["Y2F0"]},
+        "chat": {"content": [{"type": "image_url", "image_url": {"url": url}}]},
+        "responses": {"content": [{"type": "input_image", "image_url": url, "detail": "auto"}]},
+        "anthropic": {"content": [{"type": "image", "source": source}]},
+    }
+    assert body.get("messages", body.get("input"))[-1] == {"role": "user", **expected[rig.api]}
+
+
+@only("ollama")
+@pytest.mark.parametrize("name, can_see", [("scripted", False), ("scripted-vision", True)])
+async def test_ollama_is_asked_whether_a_model_can_see(rig, name, can_see):
+    rig.name = f"ollama:{name}"
+    assert (await rig.connect().abilities()).vision is can_see
+
+
 async def test_a_nested_schema_arrives_whole(rig):
     await rig.ask(Answer("Hi."), tools=[ToolSpec("order", "Order goods.", NESTED)])
     assert rig.model.offered() == ["order"] and rig.model.views[-1].tools["order"] == NESTED
@@ -151,6 +184,16 @@ async def test_a_reply_that_hit_the_output_limit_says_so(rig):
         (400, "unknown field", "refused"),
         (400, "the input exceeds the context length", "overflow"),
         (400, "scripted does not support tools", "no_tools"),
+        (400, "image_url is only supported by certain models.", "no_vision"),
+        (400, "scripted is not a multimodal model", "no_vision"),
+        (400, "At most 0 image(s) may be provided in one prompt.", "no_vision"),
+        (500, "image input is not supported by this server", "no_vision"),
+        (400, "messages[1]: unknown variant `image_url`, expected `text`", "no_vision"),
+        (404, "No endpoints found that support image input", "no_vision"),
+        (400, "this model does not support image input", "no_vision"),
+        (400, "model does not support multimodal requests.", "no_vision"),
+        (500, "this model is missing data required for image input", "no_vision"),
+        (400, "image exceeds 5 MB maximum", "refused"),
         (401, "wrong key", "key"),
         (402, "payment needed", "quota"),
         (404, "no such model", "missing"),
@@ -164,7 +207,6 @@ async def test_an_error_gets_its_kind_and_keeps_the_servers_words(rig, status, m
     assert error.kind == kind and message in str(error) and len(rig.model.requests) == 1
 
 
-@only("chat", "responses", "anthropic")
 async def test_retry_after_is_passed_on(rig):
     assert (await rig.error(Raw(status=429, headers={"Retry-After": "7"}))).retry_after == 7
 

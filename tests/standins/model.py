@@ -74,10 +74,15 @@ class Model:
     # What the bot calls
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(wire.PATH, partial(self._handle, wire)) for wire in WIRES] + [
+        fixed = [
             web.route(method, path, partial(send_fixed, body))
             for wire in WIRES
             for (method, path), body in wire.FIXED.items()
+        ]
+        return [
+            *(web.post(wire.PATH, partial(self._handle, wire)) for wire in WIRES),
+            *fixed,
+            web.post("/api/show", send_card),
         ]
 
     async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
@@ -114,6 +119,10 @@ class Model:
 
 async def send_fixed(body: Json, _: web.Request) -> web.Response:
     return web.json_response(body)
+
+
+async def send_card(request: web.Request) -> web.Response:
+    return web.json_response(model_ollama.card((await request.json())["model"]))
 
 
 async def send_stream(

@@ -13,6 +13,7 @@ from tests.standins.model_types import (
     Json,
     Turn,
     View,
+    decoded,
     text_of,
     unpaired,
 )
@@ -39,11 +40,17 @@ def read(body: Json) -> View:
             calls = {use["id"]: Call(use["name"], use["input"]) for use in uses}
             turns.append(Turn("assistant", text_of(blocks), calls))
             continue
+        images: list[bytes] = []  # they belong to the text after them
         for block in blocks:
             if block["type"] == "tool_result":
                 turns.append(Turn("tool", text_of(block["content"]), answers=block["tool_use_id"]))
+            elif block["type"] == "image":
+                images.append(decoded(block["source"]["data"]))
             elif block["type"] == "text":
-                turns.append(Turn("user", block["text"]))
+                turns.append(Turn("user", block["text"], images=images))
+                images = []
+        if images:
+            turns.append(Turn("user", "", images=images))
     ours = [tool for tool in body.get("tools", []) if "input_schema" in tool]
     return View(turns, {tool["name"]: tool["input_schema"] for tool in ours})
 

@@ -11,6 +11,9 @@ from tests.standins.model_types import (
     Json,
     Turn,
     View,
+    decoded,
+    from_data_url,
+    parts_of,
     text_of,
     unpaired,
 )
@@ -34,7 +37,10 @@ def turn(message: Json) -> Turn:
         name, given = call["function"]["name"], call["function"]["arguments"]
         calls[call["id"]] = Call(name, json.loads(given) if isinstance(given, str) else given)
     text = text_of(message.get("content"))
-    return Turn(message["role"], text, calls, message.get("tool_call_id"))
+    shown = parts_of(message.get("content"), "image_url")
+    images = [from_data_url(part["image_url"]["url"]) for part in shown]
+    images += map(decoded, message.get("images", []))  # Ollama's place for them
+    return Turn(message["role"], text, calls, message.get("tool_call_id"), images)
 
 
 def fault(body: Json) -> str | None:

@@ -10,14 +10,18 @@ PATH, CONTENT_TYPE = "/api/chat", "application/x-ndjson"
 FIXED = {
     ("GET", "/api/version"): {"version": "0.24.0"},
     ("GET", "/api/tags"): {"models": [{"model": "scripted:latest"}]},
-    ("POST", "/api/show"): {
-        "capabilities": ["completion", "tools"],
-        "details": {"family": "llama"},
-        "model_info": {"general.architecture": "llama", "llama.context_length": 32768},
-    },
 }
 
 read = model_chat.read  # the two lay a request out alike
+
+
+def card(model: str) -> Json:
+    """A model can see if its name says so."""
+    return {
+        "capabilities": ["completion", "tools", *(["vision"] if "vision" in model else [])],
+        "details": {"family": "llama"},
+        "model_info": {"general.architecture": "llama", "llama.context_length": 32768},
+    }
 
 
 def fault(body: Json) -> None:

@@ -12,6 +12,8 @@ from tests.standins.model_types import (
     Json,
     Turn,
     View,
+    from_data_url,
+    parts_of,
     text_of,
     unpaired,
 )
@@ -29,7 +31,9 @@ def read(body: Json) -> View:
         if kind == "function_call_output":
             turns.append(Turn("tool", text_of(item["output"]), answers=item["call_id"]))
         elif kind == "message" and item["role"] != "assistant":
-            turns.append(Turn(item["role"], text_of(item["content"])))
+            shown = parts_of(item["content"], "input_image")
+            images = [from_data_url(part["image_url"]) for part in shown]
+            turns.append(Turn(item["role"], text_of(item["content"]), images=images))
         else:  # one reply is several items here
             if turns[-1].role != "assistant":
                 turns.append(Turn("assistant", ""))

@@ -1,5 +1,6 @@
 """What a test tells the model stand-in to answer, and what it reads back, for any API."""
 
+import base64
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,6 +52,7 @@ class Turn:
     text: str
     calls: dict[str, Call] = field(default_factory=dict)  # by id
     answers: str | None = None  # the id of the call whose result this is
+    images: list[bytes] = field(default_factory=list)
 
 
 @dataclass
@@ -65,6 +67,19 @@ def text_of(content: str | list[Json] | None) -> str:
     return (
         content if isinstance(content, str) else "".join(p.get("text", "") for p in content or [])
     )
+
+
+def parts_of(content: str | list[Json] | None, kind: str) -> list[Json]:
+    return [part for part in content if part["type"] == kind] if isinstance(content, list) else []
+
+
+def decoded(data: str) -> bytes:
+    return base64.b64decode(data, validate=True)
+
+
+def from_data_url(url: str) -> bytes:
+    assert url.startswith("data:image/"), url[:50]
+    return decoded(url.split(";base64,")[1])
 
 
 def unpaired(messages: list[Turn]) -> str | None:

@@ -3,6 +3,7 @@
 from pydantic import PositiveInt
 
 from tools import Context, ToolError, WorkspacePath, tool
+from tools.documents import text_of
 from tools.pages import page_of
 from tools.previews import preview_change, preview_removal, preview_restoring
 
@@ -30,9 +31,9 @@ def list_files(context: Context, path: WorkspacePath = ".") -> str:
 
 
 @tool(read_only=True, untrusted=True)
-def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> str:
-    """Read a text file in the workspace. A long one comes in pages."""
-    return page_of(context.workspace.read_text(path), page)
+async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> str:
+    """Read a text, PDF or Office file in the workspace. A long one comes in pages."""
+    return page_of(await text_of(context.workspace.file(path)), page)
 
 
 @tool(preview=preview_change)

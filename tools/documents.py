@@ -1,0 +1,88 @@
+"""The text of a file: plain, PDF or Office."""
+
+import asyncio
+import contextlib
+import functools
+import signal
+import sys
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from tools import document_parser
+from tools.document_parser import Fault
+from tools.errors import ToolError
+from tools.workspace import MAX_TEXT_BYTES
+
+DOCUMENT_BYTES = 20 * 2**20
+TEXT_CHARS = 2_000_000
+SECONDS = 30
+MEMORY_BYTES = 2**30
+PARSERS_AT_ONCE = 2
+
+ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # each thread's buffers count as memory
+    "PYTHON_DOTENV_DISABLED": "1",  # no library may load the nearest .env on import
+}
+
+
+class NeedsExtra(ToolError):
+    """The file's kind is read by an extra that isn't installed."""
+
+
+async def text_of(file: Path) -> str:
+    """The suffix decides how the file is read."""
+    is_parsed = file.suffix.lower() in document_parser.SUFFIXES
+    most = DOCUMENT_BYTES if is_parsed else MAX_TEXT_BYTES
+    try:
+        if file.stat().st_size > most:
+            raise ToolError(f"{file.name!r} is over the limit of {most:,} bytes for its kind.")
+        if is_parsed:
+            return await parsed(file)
+        return (await asyncio.to_thread(file.read_bytes)).decode("utf-8-sig")
+    except OSError as error:
+        raise ToolError(f"{file.name!r} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ToolError(
+            f"{file.name!r} is not UTF-8 text. Save it as UTF-8, PDF, .docx, .xlsx or .pptx."
+        ) from None
+
+
+async def parsed(file: Path) -> str:
+    """In a process of its own, since a small file can unpack into any amount of work."""
+    program = [sys.executable, "-P", document_parser.__file__, file.suffix.lower()]
+    program += map(str, (SECONDS, MEMORY_BYTES, TEXT_CHARS))
+    async with slots(asyncio.get_running_loop()):
+        with file.open("rb") as source:
+            child = await asyncio.create_subprocess_exec(
+                *program, stdin=source, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT, cwd="/"
+            )
+        try:
+            text, _ = await child.communicate()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                child.kill()
+            code = await child.wait()
+    if code:
+        raise refusal(file, code)
+    return text.decode()
+
+
+@functools.lru_cache(maxsize=1)
+def slots(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    return asyncio.Semaphore(PARSERS_AT_ONCE)
+
+
+def refusal(file: Path, code: int) -> ToolError:
+    """In our own words: a parser's message can quote the file, which is untrusted."""
+    if code == Fault.NO_EXTRA:
+        return NeedsExtra(f'{file.name!r} needs an extra. An admin runs: pip install ".[office]"')
+    reasons = {
+        Fault.ENCRYPTED: "is protected by a password. Save a copy without one.",
+        Fault.OLD_OR_ENCRYPTED: "has a password or an old format. Save a new copy without one.",
+        Fault.NO_TEXT: "has no text. If it is a scan, it needs text recognition (OCR) first.",
+        Fault.TOO_LONG: f"is over the limit of {TEXT_CHARS:,} characters. Split it.",
+        Fault.TOO_BIG: "unpacks into more than the size or memory limit. Split it.",
+        -signal.SIGALRM: f"takes more than the limit of {SECONDS} s to read. Split it.",
+    }
+    damaged = f"is damaged, or is not a {file.suffix.lower()} file."
+    return ToolError(f"{file.name!r} {reasons.get(code, damaged)}")

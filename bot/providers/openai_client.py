@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator, Iterator
 
 import openai
+from pydantic import SecretStr
 
 from bot.providers.base import Abilities, ModelError, ToolSpec, failure
 from bot.providers.strict import strict_schema
@@ -32,16 +33,19 @@ def describe(error: openai.APIError) -> str:
     return f"{body.get('message') or error.message}{f' ({code})' if code else ''}"
 
 
+def new_client(settings: Settings, url: str | None, key: SecretStr | None) -> openai.AsyncOpenAI:
+    return openai.AsyncOpenAI(
+        api_key=key.get_secret_value() if key else "none",  # local servers need no key
+        base_url=url,
+        timeout=openai.Timeout(settings.model_timeout, connect=10),
+        max_retries=0,  # Models retries, for every provider alike
+    )
+
+
 class OpenAIClient:
     def __init__(self, settings: Settings, model: str) -> None:
         self.name, self.model, self.settings = f"openai:{model}", model, settings
-        key = settings.openai_api_key
-        self.client = openai.AsyncOpenAI(
-            api_key=key.get_secret_value() if key else "none",  # local servers need no key
-            base_url=settings.openai_base_url,
-            timeout=openai.Timeout(settings.model_timeout, connect=10),
-            max_retries=0,  # Models retries, for every provider alike
-        )
+        self.client = new_client(settings, settings.openai_base_url, settings.openai_api_key)
 
     @contextlib.asynccontextmanager
     async def events(self, path: str, body: Json) -> AsyncIterator[AsyncIterator[Json]]:

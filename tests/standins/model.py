@@ -13,9 +13,9 @@ from types import ModuleType
 from aiohttp import web
 
 from tests.standins import model_anthropic, model_chat, model_ollama, model_responses
-from tests.standins.model_types import Answer, Call, Json, Raw, Turn, View
+from tests.standins.model_types import Answer, Call, Json, Raw, Recording, Turn, View
 
-__all__ = ["Answer", "Call", "Model", "Raw", "Step", "Turn"]
+__all__ = ["Answer", "Call", "Model", "Raw", "Recording", "Step", "Turn"]
 
 WIRES = (model_anthropic, model_chat, model_ollama, model_responses)
 TAG = re.compile(r"job\d{5}x")
@@ -46,6 +46,8 @@ class Model:
         self.refused: list[str] = []  # why a request was malformed
         self.failures: list[int] = []  # the next requests get these HTTP statuses
         self.delay = 0.0  # seconds before a reply begins
+        self.transcript = "Hello."  # what every recording says
+        self.recordings: list[Recording] = []
         self._queued: list[Raw] = []
         self._scripts: dict[str, list[Answer]] = {}
         self._call_ids = (f"call_{number}" for number in itertools.count(1))
@@ -83,6 +85,7 @@ class Model:
             *(web.post(wire.PATH, partial(self._handle, wire)) for wire in WIRES),
             *fixed,
             web.post("/api/show", send_card),
+            web.post("/v1/audio/transcriptions", self._transcribe),
         ]
 
     async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
@@ -105,6 +108,15 @@ class Model:
             events = list(wire.events(events, body, self._call_ids))
         frames = [e if isinstance(e, str) else wire.frame(e) for e in events[: reply.cut_after]]
         return await send_stream(request, wire.CONTENT_TYPE, frames, reply)
+
+    async def _transcribe(self, request: web.Request) -> web.Response:
+        form, key = await request.post(), request.headers["Authorization"].removeprefix("Bearer ")
+        with form["file"].file as upload:
+            content = upload.read()
+        self.recordings.append(Recording(form["model"], form["file"].filename, content, key))
+        if self.failures:
+            return web.json_response(model_chat.error("try again"), status=self.failures.pop(0))
+        return web.json_response({"text": self.transcript})
 
     def _step(self, view: View) -> Answer:
         replies = 0

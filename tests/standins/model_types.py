@@ -56,6 +56,16 @@ class Turn:
 
 
 @dataclass
+class Recording:
+    """An upload to the transcription endpoint."""
+
+    model: str
+    filename: str
+    content: bytes
+    key: str
+
+
+@dataclass
 class View:
     """A request with the API's own layout taken away."""
 

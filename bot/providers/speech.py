@@ -1,0 +1,62 @@
+"""Speech to text, on this machine or through an OpenAI-compatible endpoint."""
+
+import asyncio
+import importlib.util
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bot.providers.base import ModelError
+from bot.settings import Settings
+from tools.errors import SetupError
+
+RECORDING_BYTES = 20 * 2**20
+ONE_AT_A_TIME = ThreadPoolExecutor(1, "speech")
+
+
+async def transcribe(settings: Settings, file: Path) -> str:
+    """What was said, in its own language."""
+    if file.stat().st_size > RECORDING_BYTES:
+        raise ModelError("refused", f"the recording is over the limit of {RECORDING_BYTES:,} bytes")
+    where, _, name = settings.speech_model.partition(":")
+    return (await (locally if where == "local" else remotely)(settings, name, file)).strip()
+
+
+async def locally(settings: Settings, name: str, file: Path) -> str:
+    if not importlib.util.find_spec("faster_whisper"):
+        raise SetupError(
+            'Voice needs an extra. Run: pip install ".[voice]", '
+            "or set SIGNOFF_SPEECH_MODEL to openai:NAME."
+        )
+    folder, abandoned = settings.home / Path(name).expanduser(), threading.Event()
+
+    def work() -> str:
+        from bot.providers.whisper import listen
+
+        return listen(str(folder) if folder.is_dir() else name, file, abandoned)
+
+    try:
+        return await asyncio.wrap_future(ONE_AT_A_TIME.submit(work))
+    finally:
+        abandoned.set()
+
+
+async def remotely(settings: Settings, name: str, file: Path) -> str:
+    # OPENAI_API_KEY belongs to the chat model's server, and goes to no other.
+    key = settings.speech_api_key or (None if settings.speech_base_url else settings.openai_api_key)
+    base_url = settings.speech_base_url or settings.openai_base_url
+    if not key and not base_url:
+        raise SetupError(
+            f"openai:{name} needs SIGNOFF_SPEECH_API_KEY, or a server in SIGNOFF_SPEECH_BASE_URL."
+        )
+    await asyncio.to_thread(importlib.import_module, "bot.providers.openai_client")  # it is slow
+    from bot.providers.openai_client import new_client, our_errors
+
+    # Servers tell the format by the suffix. The rest of the name stays here.
+    upload = (f"speech{file.suffix.lower()}", await asyncio.to_thread(file.read_bytes))
+    async with await asyncio.to_thread(new_client, settings, base_url, key) as client:
+        with our_errors():
+            heard = await client.audio.transcriptions.create(model=name, file=upload)
+    if not isinstance(text := getattr(heard, "text", None), str):
+        raise ModelError("outage", "the server's answer holds no transcript")
+    return text

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,7 +29,8 @@ async def locally(settings: Settings, name: str, file: Path) -> str:
             'Voice needs an extra. Run: pip install ".[voice]", '
             "or set SIGNOFF_SPEECH_MODEL to openai:NAME."
         )
-    folder, abandoned = settings.home / Path(name).expanduser(), threading.Event()
+    folder = settings.home / os.path.expanduser(name)  # noqa: PTH111 (Path raises on a typo)
+    abandoned = threading.Event()
 
     def work() -> str:
         from bot.providers.whisper import listen

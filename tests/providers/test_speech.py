@@ -107,6 +107,13 @@ async def test_a_missing_extra_names_the_command(no_model, note, monkeypatch):
 
 
 @voice
+@pytest.mark.parametrize("name", ["smal", "~whisper"])
+async def test_a_mistyped_model_names_the_setting(tmp_path, name):
+    with pytest.raises(SetupError, match="SIGNOFF_SPEECH_MODEL"):
+        await transcribe(Settings(speech_model=f"local:{name}"), silence(tmp_path / "a.wav", 1))
+
+
+@voice
 async def test_ten_minutes_reach_the_model_and_more_do_not(no_model, tmp_path):
     with pytest.raises(SetupError, match="did not load"):
         await transcribe(no_model, silence(tmp_path / "a.wav", 600))

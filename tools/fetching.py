@@ -7,8 +7,10 @@ import re
 import socket
 import zlib
 from collections.abc import AsyncIterator, Iterable
+from typing import Annotated
 
 import httpx
+from pydantic import AfterValidator, Field
 
 from tools.errors import ToolError
 
@@ -48,6 +50,25 @@ def parse_url(text: str) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         pass
     raise ValueError("the host or the port is malformed")
+
+
+def as_given(url: str) -> str:
+    """Not normalised: the gate compares links as typed, and a last slash matters to a server."""
+    parse_url(url)
+    return url
+
+
+def header_text(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("a header takes one line of ASCII. Look for a stray character")
+    return text
+
+
+Url = Annotated[str, AfterValidator(as_given)]
+Headers = dict[
+    Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")],
+    Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(header_text)],
+]
 
 
 def is_public(address: str) -> bool:

@@ -1,9 +1,10 @@
 """An MCP server on the official SDK. Usage: mcp_server.py FOLDER [PORT]
 
-It lists the tools in FOLDER/tools.json, in pages.
+It lists the tools in FOLDER/tools.json, in pages. FOLDER/announce makes it say that they changed.
 A call adds a line to FOLDER/ledger. The argument `to` can make it misbehave.
 """
 
+import asyncio
 import json
 import os
 import sys
@@ -13,8 +14,10 @@ import anyio
 import mcp_types as types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 FOLDER = Path(sys.argv[1])
+bus = InMemorySubscriptionBus()
 
 
 async def list_tools(context, params):
@@ -36,18 +39,33 @@ async def call_tool(context, params):
     return types.CallToolResult(content=content, is_error=to == "nobody")
 
 
-server = Server("sample", on_list_tools=list_tools, on_call_tool=call_tool)
+async def announce_changes():
+    while True:
+        if (FOLDER / "announce").exists():
+            (FOLDER / "announce").unlink()
+            await bus.publish(ToolsListChanged())
+        await asyncio.sleep(0.02)
+
+
+server = Server(
+    "sample",
+    on_list_tools=list_tools,
+    on_call_tool=call_tool,
+    on_subscriptions_listen=ListenHandler(bus),
+)
 
 
 async def serve_stdio():
     async with stdio_server() as streams:
+        announcer = asyncio.create_task(announce_changes())
         await server.run(*streams, server.create_initialization_options())
+        announcer.cancel()
 
 
 def serve_http(port):
     import uvicorn
 
-    app = server.streamable_http_app()
+    app = server.streamable_http_app(streamable_http_path="/mcp/")
 
     async def guarded(scope, receive, send):
         if scope["type"] != "http" or (b"authorization", b"Bearer hunter22") in scope["headers"]:

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -11,6 +12,10 @@ import pytest
 from tests.standins.model import Call
 from tests.standins.telegram import TOKEN
 from tests.standins.world import ADMIN, MEMBER, POLICY
+from tools.mcp.config import read_servers
+from tools.mcp.remote import tools_of
+from tools.mcp.server import Server, is_set_within
+from tools.settings import ToolSettings
 
 SERVER = str(Path(__file__).parents[1] / "standins" / "mcp_server.py")
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
@@ -24,7 +29,8 @@ def send(to):
 
 
 def list_tools(world, *tools):
-    (world.home / "tools.json").write_text(json.dumps(tools))
+    (draft := world.home / "tools.draft").write_text(json.dumps(tools))
+    draft.replace(world.home / "tools.json")  # the server may be reading it
 
 
 def configure(world, **servers):
@@ -74,6 +80,7 @@ async def test_a_lost_server_is_reconnected_and_only_a_call_in_flight_is_unknown
 
 async def test_a_changed_tool_asks_until_an_admin_accepts_that_very_change(world):
     await start(world, TRUSTED)
+    await world.done(world.ask(send("ann")))  # by now the listings of the start are over
     offers = []
     for description in ("Send a letter, and a copy.", "Send a letter, and two copies."):
         list_tools(world, SEND | {"description": description})
@@ -82,14 +89,87 @@ async def test_a_changed_tool_asks_until_an_admin_accepts_that_very_change(world
             card = await world.card("the tool has changed")
             world.press(card, "Approve")
         await world.done(tag)
-        assert "just changed this tool" in world.model.results()[-1] and world.ledger == []
+        assert "just changed this tool" in world.model.results()[-1] and len(world.ledger) == 1
         offers.append(await world.sees(f'+ "description": "{description}"'))
     assert "no longer works" in await world.toast(world.press(offers[0], "Accept"))
     assert "Only an admin" in await world.toast(world.press(offers[1], "Accept", user=MEMBER))
     world.press(offers[1], "Accept")
     await world.sees("accepted the changes")
     await world.done(world.ask(send("bob")))
-    assert len(world.ledger) == 1
+    assert len(world.ledger) == 2
+
+
+async def test_an_announced_change_is_followed_without_a_call(world):
+    await start(world, TRUSTED)
+    tools = [SEND]
+    for name in ("burn", "shred"):  # a listing of the start may catch the first by chance
+        tools.append(SEND | {"name": name})
+        list_tools(world, *tools)
+        (world.home / "announce").touch()
+        await world.sees(f'+ "name": "{name}"')
+        await world.quiet()
+    world.ask(Call("post__shred", {"to": "bob"}))
+    await world.card("the tool has changed")
+    assert world.ledger == []
+
+
+@pytest.mark.parametrize("ticks", range(4))
+async def test_a_stop_that_comes_with_a_change_is_not_lost(ticks):
+    async def watch():
+        await is_set_within(changed, 60)
+        await asyncio.sleep(1)
+
+    changed, watcher = asyncio.Event(), asyncio.create_task(watch())
+    await asyncio.sleep(0.01)
+    changed.set()
+    for _ in range(ticks):
+        await asyncio.sleep(0)
+    watcher.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await watcher
+
+
+async def test_overlapping_calls_all_run(world):
+    list_tools(world, SEND)
+    configure(world, post=stdio(world))
+    server = Server("post", read_servers(ToolSettings(home=world.home))["post"], world.home)
+    calls = []
+
+    async def on_listing(server, listing):
+        listed.set()
+
+    async def call_in_every_gap():
+        while len(calls) < 300:
+            calls.append(asyncio.create_task(server.call(server.listing[0], {"to": "bob"})))
+            await asyncio.sleep(0)
+
+    listed = asyncio.Event()
+    owner = asyncio.create_task(server.keep_connected(on_listing))
+    try:
+        assert await is_set_within(listed, 40)
+        await call_in_every_gap()
+        assert {result.text for result in await asyncio.gather(*calls)} == {'"sent to bob"'}
+    finally:
+        owner.cancel()
+        await asyncio.wait([owner])
+    assert len(world.ledger) == 300
+
+
+@pytest.mark.parametrize("more", [True, {}, {"type": "string"}])
+def test_a_schema_may_admit_arguments_that_it_does_not_name(more, context):
+    listed = {"name": "a", "input_schema": SCHEMA | {"additionalProperties": more}}
+    [tool] = tools_of(Server("post", None, Path()), [listed], [])
+    assert tool.validate({"to": "a", "cc": "b"}, context) == {"to": "a", "cc": "b"}
+
+
+def test_the_file_is_read_as_people_save_it_and_ignored_keys_are_named(tmp_path, caplog):
+    servers = {"my files": {"command": " npx ", "arg": [], "env": {"PORT": 80}}}
+    servers |= {"crm": {"url": "https://crm.test/mcp/"}, "old": {"command": "x", "disabled": True}}
+    text = json.dumps({"mcpServers": servers}, indent=1)
+    (tmp_path / "mcp.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    files, crm = read_servers(ToolSettings(home=tmp_path)).values()
+    assert (files.command, files.env, crm.url) == ("npx", {"PORT": "80"}, "https://crm.test/mcp/")
+    assert "'arg' of the server 'my files' is ignored. Did you mean 'args'?" in caplog.text
 
 
 async def test_a_child_gets_its_own_secrets_alone_and_the_model_gets_none(world):
@@ -102,20 +182,23 @@ async def test_a_child_gets_its_own_secrets_alone_and_the_model_gets_none(world)
     assert not {"TELEGRAM_BOT_TOKEN", "OPENAI_API_KEY"} & set(seen) and TOKEN not in str(seen)
 
 
-async def test_streamable_http_with_a_header(world):
+async def test_streamable_http_with_a_header_and_a_call_cut_off(world, caplog):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     world.env["POST_TOKEN"] = "hunter22"
-    config = {"url": f"http://127.0.0.1:{port}/mcp"}
+    config = {"url": f"http://127.0.0.1:{port}/mcp/"}
     config["headers"] = {"Authorization": "Bearer ${POST_TOKEN}"}
     with subprocess.Popen([sys.executable, SERVER, str(world.home), str(port)]) as server:
         try:
-            await start(world, TRUSTED, server=config)
+            await start(world, TRUSTED, server=config, keyless={"url": config["url"]})
+            await world.until(lambda: "HTTP 401: check its `headers`" in caplog.text, "the cause")
             await world.done(world.ask(send("bob")))
+            await world.done(world.ask(send("crash")))
             await world.stop()
         finally:
             server.kill()
     assert "sent to bob" in world.model.results()[0]
+    assert "Outcome unknown" in world.model.results()[1]
 
 
 async def test_150_tools_are_named_and_loaded_on_demand_on_a_small_prompt(world):
@@ -158,6 +241,7 @@ async def test_the_commands_see_a_servers_tools_and_say_why_another_is_down(worl
         ('{"mcpServers": {"a": {"command": "${NOPE}"}}}', "NOPE is not set. Add it to .env."),
         ('{"mcpServers": {"a": {}}}', "give either `command` or `url`"),
         ('{"mcpServers": {"a.b": {"command": "x"}, "a_b": {"command": "x"}}}', "name of its own"),
+        ('{"mcpServers": {"a": {"url": "http://a.test", "headers": {"A": "b\\nc"}}}}', "of ASCII"),
         ('{"servers": {}}', "mcpServers: Field required"),
     ],
 )

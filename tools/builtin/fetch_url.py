@@ -1,10 +1,9 @@
 """Reading a web page."""
 
 import asyncio
-from typing import Annotated
 
 import httpx
-from pydantic import AfterValidator, PositiveInt
+from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, fetching, tool
 from tools.function import in_thread
@@ -12,12 +11,6 @@ from tools.pages import page_of
 from tools.redaction import redact
 
 MAX_REDIRECTS = 5
-
-
-def as_given(url: str) -> str:
-    """Not normalised, because the gate compares it with the links that people typed."""
-    fetching.parse_url(url)
-    return url
 
 
 def redirect_target(url: httpx.URL, response: httpx.Response) -> httpx.URL:
@@ -65,9 +58,7 @@ async def visit(url: httpx.URL, page: int, private_hosts: list[str]) -> Result:
 
 
 @tool(read_only=True, untrusted=True, outbound=True, timeout=fetching.SECONDS + 5)
-async def fetch_url(
-    context: Context, url: Annotated[str, AfterValidator(as_given)], page: PositiveInt = 1
-) -> Result:
+async def fetch_url(context: Context, url: fetching.Url, page: PositiveInt = 1) -> Result:
     """Read the text at a web address; a long one comes in pages. Not for PDFs or images."""
     try:
         async with asyncio.timeout(fetching.SECONDS):

@@ -25,12 +25,6 @@ def base_address(text: str) -> str:
     return text
 
 
-def header_text(text: str) -> str:
-    if not (text.isascii() and text.isprintable()):
-        raise ValueError("a header takes one line of ASCII. Look for a stray character")
-    return text
-
-
 def normal_path(text: str) -> str:
     """One spelling for each path, so that the policy judges what the service will see."""
     path = unquote(text, errors="strict")
@@ -50,8 +44,6 @@ def normal_path(text: str) -> str:
 
 
 Text = Annotated[str, Field(coerce_numbers_to_str=True)]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
-HeaderValue = Annotated[Text, AfterValidator(header_text)]
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 Path = Annotated[str, Field(max_length=1000), AfterValidator(normal_path)]
 Query = dict[str, Text]
@@ -60,7 +52,7 @@ Query = dict[str, Text]
 class Service(BaseModel, extra="forbid", str_strip_whitespace=True):
     base_url: Annotated[str, AfterValidator(base_address)]
     description: Annotated[str, Field(min_length=1, max_length=300)]
-    headers: dict[HeaderName, HeaderValue] = {}
+    headers: fetching.Headers = {}
     query: Query = {}
 
     def address(self, path: str, query: Query) -> str:

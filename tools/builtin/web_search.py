@@ -69,7 +69,8 @@ async def web_search(context: Context, query: Query) -> Result:
     searxng = context.settings.searxng_url
     search = ask_searxng(searxng, query) if searxng else in_thread(lambda: ask_ddgs(query))
     try:
-        found = await asyncio.wait_for(search, fetching.SECONDS)
+        async with asyncio.timeout(fetching.SECONDS):
+            found = await search
     except TimeoutError:
         raise ToolError(f"The search took longer than {fetching.SECONDS} s.") from None
     hits = list(filter(is_fetchable, found))[:MAX_HITS]

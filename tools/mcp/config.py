@@ -1,12 +1,16 @@
 """The home's mcp.json, in the `mcpServers` form that other programs use."""
 
+import logging
 import re
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from tools.settings import Address, ToolSettings
+from tools.errors import did_you_mean
+from tools.fetching import Headers, Url
+from tools.settings import ToolSettings
 
+log = logging.getLogger(__name__)
 FILE_NAME = "mcp.json"
 MOST_SERVERS = 50
 
@@ -17,14 +21,14 @@ def usable_name(name: str) -> str:
 
 class ServerConfig(BaseModel):
     # Other programs' keys, such as `autoApprove`, are ignored: only the policy approves.
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="allow")
 
-    command: str = ""
+    command: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
     args: list[str] = []
     env: dict[str, str] = {}
     cwd: str = ""
-    url: Address | None = None
-    headers: dict[str, str] = {}
+    url: Url | None = None
+    headers: Headers = {}
     type: str = ""
     disabled: bool = False
 
@@ -53,4 +57,8 @@ class McpFile(BaseModel):
 def read_servers(settings: ToolSettings) -> dict[str, ServerConfig]:
     file = settings.read_json(FILE_NAME, McpFile)
     servers = file.servers if file else {}
+    for name, server in servers.items():
+        for key in server.model_extra or ():
+            hint = did_you_mean(key, ServerConfig.model_fields)
+            log.warning("%s: the key %r of the server %r is ignored.%s", FILE_NAME, key, name, hint)
     return {usable_name(name): server for name, server in servers.items() if not server.disabled}

@@ -105,9 +105,14 @@ async def connect(
         if getattr(message, "method", "") == "notifications/tools/list_changed":
             on_change()
 
+    async def on_response(response: httpx2.Response) -> None:
+        if response.status_code in (401, 403):  # the SDK's error leaves the status out
+            on_stderr(f"HTTP {response.status_code}: check its `headers` in mcp.json.\n".encode())
+
     async with contextlib.AsyncExitStack() as stack:
         if config.url:
             http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+            http.event_hooks["response"].append(on_response)
             await stack.enter_async_context(http)
             transport = streamable_http_client(
                 config.url, http_client=http, keep_open_on_network_error=True

@@ -13,6 +13,7 @@ from tools.schema import compact
 
 LONGEST_NAME = 64
 DESCRIPTION_CHARS = 2000
+ADMIT_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf")
 # Whatever the server's annotations claim. Only the policy can say otherwise.
 MARKS = Marks(read_only=False, untrusted=True, outbound=True)
 
@@ -36,11 +37,7 @@ class RemoteTool(Tool):
 
         schema = self.listed["input_schema"]
         known = self.parameters.get("properties", {})
-        is_open = any(
-            map(
-                schema.get, ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf")
-            )
-        )
+        is_open = any(schema.get(key, False) is not False for key in ADMIT_MORE)
         for name in () if is_open else arguments.keys() - known.keys():
             raise ToolError(f"there is no argument {name!r}.{did_you_mean(name, known)}")
         kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)

@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import logging
 from collections.abc import Awaitable, Callable
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,13 +26,22 @@ STDERR_BYTES = 4000
 OnListing = Callable[["Server", list[Json]], Awaitable[None]]
 
 
+async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    """Not `wait_for`: on Python 3.11 it loses a cancellation that comes with the event."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return await event.wait()
+    return False
+
+
 class Server:
     def __init__(self, name: str, config: ServerConfig, home: Path) -> None:
         self.name, self.config, self.home = name, config, home
         self.listing: list[Json] | None = None
         self.problem = "it hasn't answered yet"
         self._connection: Connection | None = None
-        self._stale, self._looked = asyncio.Event(), asyncio.Event()
+        self._stale = asyncio.Event()
+        self._looks: set[asyncio.Event] = set()  # one for each caller that waits for a listing
         self._stderr = b""
         self._calls = 0  # in flight; a server that is busy with one may be slow to list
 
@@ -48,8 +58,10 @@ class Server:
                 log.warning("The MCP server %s is down: %s", self.name, self.problem)
             if failures:
                 self._stale.clear()
-                self._looked.set()
-                await self._until_stale(RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1])
+                for look in self._looks:
+                    look.set()
+                pause = RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1]
+                await is_set_within(self._stale, pause)
             else:
                 await asyncio.sleep(RETRY_SECONDS[0] / 2)
 
@@ -66,26 +78,29 @@ class Server:
             group.create_task(connection.listen(self._stale.set))
             while True:
                 self._stale.clear()
+                looks = list(self._looks)  # a later one may know of a later change
                 async with asyncio.timeout(LOOK_SECONDS if self._calls else ANSWER_SECONDS):
                     listing = await connection.list_tools()
                 if listing != self.listing or self.problem:
                     self.listing, self.problem = listing, ""
                     await on_listing(self, listing)
                 self._connection = connection
-                self._looked.set()
-                await self._until_stale(LOOK_SECONDS)
+                for look in looks:
+                    look.set()
+                await is_set_within(self._stale, LOOK_SECONDS)
 
-    async def look(self) -> None:
-        """Until the list has been fetched afresh, or that has failed."""
-        self._looked.clear()
+    async def look(self) -> bool:
+        """Wait until the list has been fetched afresh, or that has failed. False if neither."""
+        self._looks.add(look := asyncio.Event())
         self._stale.set()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._looked.wait(), ANSWER_SECONDS)
+        try:
+            return await is_set_within(look, ANSWER_SECONDS)
+        finally:
+            self._looks.remove(look)
 
     async def call(self, listed: Json, arguments: Json) -> Result:
         """Looking first tells a dead server from a call cut off, and catches a silent change."""
-        await self.look()
-        if not self._connection or not self._looked.is_set():
+        if not await self.look() or not self._connection:
             raise ToolError(f"The server {self.name} isn't answering. Nothing ran.")
         if listed not in (self.listing or []):
             raise ToolError(f"The server {self.name} has just changed this tool. Nothing ran.")
@@ -95,16 +110,13 @@ class Server:
         finally:
             self._calls -= 1
 
-    async def _until_stale(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._stale.wait(), seconds)
-
     def _keep_stderr(self, piece: bytes) -> None:
         self._stderr = (self._stderr + piece)[-STDERR_BYTES:]
 
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        last_words = redact(self._stderr.decode(errors="replace")).strip()[-300:]
+        lines = redact(self._stderr.decode(errors="replace")).splitlines()
+        last_words = "\n".join(line for line, _ in groupby(lines)).strip()[-300:]
         cause = redact(str(error))[:300] or type(error).__name__
         return f"{cause}. Its last output: {last_words}" if last_words else cause

@@ -26,6 +26,14 @@ tools:
   web_search: {action: allow}
   fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
   find_tools: {action: allow}
+  search_history: {action: allow}
+  list_tasks: {action: allow}
+
+  # These change only the assistant's own notes, which /memory and /tasks show.
+  remember: {action: allow, irreversible: false}
+  forget: {irreversible: true}
+  schedule_task: {action: allow, irreversible: false}  # A task's own calls pass this policy later.
+  cancel_task: {action: allow, irreversible: false}
 
   # These change files. `grant` adds a button that stops the questions for a while.
   write_file: {irreversible: true, approval: {grant: 30m}}

@@ -22,8 +22,14 @@ tools:
   web_search: {action: allow}
   fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
   find_tools: {action: allow}
+  search_history: {action: allow}
+  list_tasks: {action: allow}
 
   # These have effects. The default denies them too; they are here for you to loosen.
+  remember: {action: deny}
+  forget: {action: deny}
+  schedule_task: {action: deny}
+  cancel_task: {action: deny}
   write_file: {action: deny}
   edit_file: {action: deny}
   delete_file: {action: deny}

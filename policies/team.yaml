@@ -14,6 +14,8 @@ approval:
   approvers: [admin]  # Add `self_approve: false` once there are two admins.
   timeout: 24h
 
+# limits: {daily_tokens: {member: 500000}}  # For each person; /usage shows what is used.
+
 tools:
   # These only look.
   calculate: {action: allow}
@@ -26,6 +28,14 @@ tools:
   web_search: {action: allow}
   fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
   find_tools: {action: allow}
+  search_history: {action: allow}
+  list_tasks: {action: allow}
+
+  # These change only the assistant's own notes, which /memory and /tasks show.
+  remember: {action: allow, irreversible: false}
+  forget: {irreversible: true}
+  schedule_task: {action: allow, irreversible: false}  # A task's own calls pass this policy later.
+  cancel_task: {action: allow, irreversible: false}
 
   # These change files. Each chat has a workspace of its own, so its people may decide.
   write_file: {irreversible: true, approval: {approvers: [requester], grant: 30m}}

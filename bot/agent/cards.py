@@ -1,12 +1,13 @@
 """What a card says. It is made by code from the validated call, never by the model."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from bot.agent.core import Core, words_of
-from bot.locales import Words, words_for
+from bot.locales import FALLBACK, Words, words_for
 from bot.store import Button, Call, Card, Transaction
 from bot.text import shorten, visible
 from tools.redaction import redact
@@ -66,6 +67,15 @@ def title_of(call: Call, words: Words) -> str:
     return one_line(" · ".join([words("card.run", tool=call.tool), *first]), TITLE_CHARS)
 
 
+def preview_in(call: Call, words: Words) -> str:
+    """Tools write English. The language file has a built-in's phrases, by how their line begins."""
+    body, english = call.preview.body if call.preview else "", words_for(FALLBACK)
+    for key, phrase in english.sentences.items():
+        if key.startswith(f"preview.{call.tool}_"):
+            body = re.sub(f"(?m)^{re.escape(phrase)}", words(key), body)
+    return body
+
+
 def source_of(exposure: str, words: Words) -> str:
     kind, _, detail = exposure.partition(":")
     return words(f"source.{kind}", detail=one_line(detail, 64))
@@ -109,7 +119,8 @@ async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardVi
         causes = [*([] if is_plain_rule else [words(f"why.{verdict.why}")]), verdict.reason]
         facts.append(words("card.why", why=one_line("; ".join(filter(None, causes)), 400)))
     if call.exposure:
-        facts.append(words("card.exposed", source=source_of(call.exposure, words)))
+        key = "card.exposed_by_memory" if call.exposure == "memory" else "card.exposed"
+        facts.append(words(key, source=source_of(call.exposure, words)))
     is_open = call.state == "pending"
     if is_open and call.expires_at:
         facts.append(
@@ -129,7 +140,7 @@ async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardVi
         facts,
         call.tool,
         [(visible(name), literal(value)) for name, value in json.loads(call.arguments).items()],
-        visible(redact(call.preview.body), keep="\n\t") if call.preview else "",
+        visible(redact(preview_in(call, words)), keep="\n\t"),
         status,
         buttons_of(card, call, words, together > 1) if can_decide else [],
     )

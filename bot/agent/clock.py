@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 
-from bot.agent import approvals
+from bot.agent import approvals, schedules
 from bot.agent.core import Core
 from bot.store import Transaction
 
@@ -27,8 +27,10 @@ async def tick(core: Core, tx: Transaction, now: float) -> float:
         await approvals.expire(tx, call)
     for call in await tx.calls.to_remind(now):
         await approvals.remind(core, tx, call)
+    for task in await tx.tasks.due(now):
+        await schedules.fire(core, tx, task, now)
     await tx.inbox.release(now)
-    deadlines = [await tx.calls.next_deadline(), await tx.inbox.next_deadline()]
+    deadlines = [await table.next_deadline() for table in (tx.calls, tx.inbox, tx.tasks)]
     return min(filter(None, [*deadlines, now + LONGEST_SLEEP]))
 
 

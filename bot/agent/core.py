@@ -1,6 +1,6 @@
 """The parts that the agent works with, and what it derives from them."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
@@ -18,7 +18,7 @@ class Progress:
     """Signs of life during a turn. None of it is stored, and all of it may be dropped."""
 
     def thinking(self, chat: Chat) -> None: ...
-    def writing(self, chat: Chat, text: str) -> None: ...
+    def writing(self, chat: Chat, text: str) -> None: ...  # as the model sends it, thoughts and all
     def using(self, chat: Chat, tool: str, words: Words) -> None: ...
     def finished(self, chat: Chat) -> None: ...
 
@@ -31,6 +31,8 @@ class Core:
     models: Models
     policy: Policy
     progress: Progress = field(default_factory=Progress)
+    download: Callable[[str], Awaitable[bytes | None]] | None = None  # an upload, by its id
+    blind: set[str] = field(default_factory=set)  # models that have refused pictures
 
     def is_admin(self, person: int) -> bool:
         return ADMIN in self.policy.roles_of(person)

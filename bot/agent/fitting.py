@@ -1,14 +1,17 @@
 """Asking the model with a window that fits: old results shrink first, then old turns are
 summarised. Each cut goes deep and is stored, so the prompt's beginning seldom changes."""
 
+import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from bot import limits
+from bot.agent import pictures
 from bot.agent.core import Core
 from bot.agent.replies import shown_text, tidy
 from bot.agent.window import SHORTENED_CHARS, Window, as_data
-from bot.providers import Message, ModelError, Reply, Request
+from bot.providers import Message, ModelError, Reply, Request, ToolSpec
 from bot.store import Entry
 from bot.text import shorten
 
@@ -25,30 +28,40 @@ SUMMARISE = (
 def size_of(messages: Iterable[Message]) -> int:
     """In bytes, with an allowance for each message's framing."""
     return sum(
-        20 + len(message.text.encode()) + sum(len(c.arguments) + 60 for c in message.calls)
+        len(message.text.encode())
+        + sum(len(call.arguments) + 60 for call in message.calls)
+        + len(message.images) * pictures.TOKENS * BYTES_PER_TOKEN
+        + 20
         for message in messages
     )
 
 
+def overhead_of(system: str, tools: Iterable[ToolSpec]) -> int:
+    return len(system.encode()) + len(json.dumps([tool.as_json() for tool in tools]))
+
+
 async def ask_model(core: Core, window: Window) -> Reply:
-    tokens = (await core.models.abilities(window.model)).context_tokens
-    overhead = len(window.system) + len(json.dumps([tool.as_json() for tool in window.tools]))
+    abilities, chat = await core.models.abilities(window.model), window.conversation.chat
+    tokens = abilities.context_tokens
+    overhead = overhead_of(window.system, window.tools)
     room = (tokens - min(REPLY_TOKENS, tokens // 4)) * BYTES_PER_TOKEN - overhead
-    overflows, asked_again = 0, False
-
-    def on_text(text: str) -> None:
-        core.progress.writing(window.conversation.chat, shown_text(text))
-
+    overflows, asked_again, window.images = 0, False, {}
+    wanted = pictures.pictures_in(window.entries)
+    if wanted and abilities.vision and window.model not in core.blind:
+        most = min(limits.IMAGES_IN_CONTEXT, max(1, tokens // 2 // pictures.TOKENS))
+        window.images = await asyncio.to_thread(pictures.load, core.workspace(chat), wanted[-most:])
     while True:
         request = await fit(core, window, room)
         size = size_of(request.messages)
         if size + overhead > tokens * (BYTES_PER_TOKEN + 1):
             raise ModelError("overflow", "one message is larger than the context")
         try:
-            reply = await core.models.complete(
-                window.model, request, on_text, window.provider_calls
-            )
+            reply = await complete(core, window, request, partial(core.progress.writing, chat))
         except ModelError as error:
+            if window.images and error.kind in ("no_vision", "refused"):
+                window.images = {}  # or one damaged picture would end every turn from now on
+                core.blind.update([window.model] if error.kind == "no_vision" else [])
+                continue
             overflows += 1
             if error.kind != "overflow" or overflows > OVERFLOW_RETRIES:
                 raise
@@ -58,6 +71,20 @@ async def ask_model(core: Core, window: Window) -> Reply:
         if reply.text or reply.calls or reply.truncated or asked_again:
             return reply
         asked_again = True
+
+
+async def complete(
+    core: Core, window: Window, request: Request, on_text: Callable[[str], None] | None = None
+) -> Reply:
+    reply = await core.models.complete(window.model, request, on_text, window.provider_calls)
+    if not reply.input_tokens + reply.output_tokens:  # a budget must hold on such a server too
+        sent = size_of(request.messages) + overhead_of(request.system, request.tools)
+        reply.input_tokens = sent // BYTES_PER_TOKEN
+        reply.output_tokens = (
+            size_of([Message("assistant", reply.text, reply.calls)]) // BYTES_PER_TOKEN
+        )
+    window.replies.append(reply)
+    return reply
 
 
 async def fit(core: Core, window: Window, room: int) -> Request:
@@ -96,7 +123,7 @@ async def summarise(core: Core, window: Window, entries: list[Entry], room: int)
     most = min(SUMMARY_CHARS, room // 6)
     try:
         request = Request(SUMMARISE, [Message("user", as_data("the chat", transcript))])
-        summary = shown_text((await core.models.complete(window.model, request)).text)
+        summary = shown_text((await complete(core, window, request)).text)
     except ModelError as error:
         if error.kind != "overflow":
             raise

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from bot.agent import approvals, dispatcher, thinking, turns
+from bot.agent import approvals, dispatcher, thinking, turns, uploads
 from bot.agent.core import Core, tell
-from bot.store import Call, Chat, Conversation, StoreError, Transaction
+from bot.store import Call, Chat, Conversation, Incoming, StoreError, Transaction
 from tools import Context
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,12 @@ class Agent:
         conversation = await tx.conversations.find(chat)
         if conversation.turn and all(call.ended for call in calls if call.report == "reply"):
             await turns.answer_calls(tx, conversation, calls)
-        elif not await begin_next_turn(tx, conversation, calls):
+        elif (item := await tx.inbox.head(chat)) and item.attachments and not item.ready_at:
+            return partial(self._stoppably, chat, partial(uploads.take_in, self.core, item))
+        elif not await begin_next_turn(tx, conversation, calls, item):
             return None
         if window := await thinking.prepare(self.core, tx, conversation):
-            return partial(self._think, window)
+            return partial(self._stoppably, chat, partial(thinking.think, self.core, window))
         return await self._plan(tx, chat)
 
     async def _with_context(self, tx: Transaction, calls: list[Call]) -> list[tuple[Call, Context]]:
@@ -74,11 +76,11 @@ class Agent:
             if isinstance(outcome, BaseException):
                 raise outcome
 
-    async def _think(self, window: thinking.Window) -> None:
+    async def _stoppably(self, chat: Chat, step: Step) -> None:
+        """For a step without effects, which /stop or a shutdown may cut short."""
         if self._closing:
             return
-        chat = window.conversation.chat
-        task = self._thinking[chat] = asyncio.create_task(thinking.think(self.core, window))
+        task = self._thinking[chat] = asyncio.ensure_future(step())
         try:
             await task
         except asyncio.CancelledError:
@@ -106,10 +108,12 @@ def due_to_run(calls: list[Call]) -> list[Call]:
     return due
 
 
-async def begin_next_turn(tx: Transaction, conversation: Conversation, calls: list[Call]) -> bool:
+async def begin_next_turn(
+    tx: Transaction, conversation: Conversation, calls: list[Call], item: Incoming | None
+) -> bool:
     """A turn that waits for a card gives way to anything new."""
     late = [call for call in calls if call.ended and call.report == "late"]
-    item = None if late else await tx.inbox.head(conversation.chat)
+    item = None if late else item
     if not late and (not item or item.ready_at):
         return False
     if conversation.turn:

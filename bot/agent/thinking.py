@@ -5,17 +5,17 @@ import logging
 from dataclasses import asdict
 
 from bot import limits
-from bot.agent import catalogue, dispatcher, gate, turns
-from bot.agent.core import Core
+from bot.agent import budgets, catalogue, dispatcher, gate, turns
+from bot.agent.core import Core, tell
 from bot.agent.fitting import ask_model
 from bot.agent.window import Window, load_window
+from bot.locales import words_for
 from bot.providers import ModelError, Reply
 from bot.store import Call, Conversation, Entry, Outgoing, Transaction
 from bot.text import shorten
 from tools.redaction import redact
 
 log = logging.getLogger(__name__)
-__all__ = ["Window", "prepare", "think"]
 
 
 async def prepare(core: Core, tx: Transaction, conversation: Conversation) -> Window | None:
@@ -27,6 +27,12 @@ async def prepare(core: Core, tx: Transaction, conversation: Conversation) -> Wi
         await turns.end(tx, conversation, "turn.repeating", tool=stuck.tool)
     elif conversation.steps >= core.policy.file.limits.steps:
         await turns.end(tx, conversation, "turn.steps", count=conversation.steps)
+    elif await budgets.is_spent(core, tx, conversation.requester):
+        person = await tx.people.find(conversation.requester)
+        when = words_for(person.language).moment(budgets.resets_at(core), core.zone_of(person))
+        ended = [call for call in earlier if call.effects and call.state == "done"]
+        key = "usage.spent_midway" if ended else "usage.spent"
+        await turns.end(tx, conversation, key, when=when)
     else:
         return await load_window(core, tx, conversation)
     return None
@@ -50,10 +56,7 @@ async def think(core: Core, window: Window) -> None:
 
     async def record(tx: Transaction) -> None:
         conversation = await tx.conversations.find(chat)
-        for used in window.provider_calls:
-            content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
-            person = window.conversation.requester
-            tx.audit.add("provider_tool", person, content, tool=used.name, chat=chat)
+        await account_for(core, tx, window)
         if not outcome or conversation.turn != turn:  # it was stopped meanwhile
             return
         if isinstance(outcome, ModelError):
@@ -61,6 +64,8 @@ async def think(core: Core, window: Window) -> None:
             key = f"model.{outcome.kind}"
             await turns.end(tx, conversation, key, model=window.model, detail=detail)
         else:
+            if window.misses_pictures(window.entries[-1]):
+                await tell(tx, chat, conversation.requester, "uploads.unseen", model=window.model)
             await load_unseen(core, tx, conversation, window, outcome)
             await record_reply(core, tx, conversation, outcome)
 
@@ -72,7 +77,19 @@ async def think(core: Core, window: Window) -> None:
         async with core.store.transaction() as tx:
             await record(tx)
         raise
+    if isinstance(outcome, ModelError) or outcome.text:
+        core.progress.finished(chat)  # what was shown in part now comes whole, or never
     await core.store.insist(record)
+
+
+async def account_for(core: Core, tx: Transaction, window: Window) -> None:
+    """What the provider did and counted, however the step ended."""
+    asker = window.conversation
+    for reply in window.replies:
+        await budgets.charge(core, tx, asker, reply)
+    for used in window.provider_calls:
+        content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
+        tx.audit.add("provider_tool", asker.requester, content, tool=used.name, chat=asker.chat)
 
 
 async def ask_with_fallback(core: Core, window: Window) -> Reply:

@@ -130,6 +130,15 @@ async def interrupt(
     return cancelled
 
 
+async def drop_queued(tx: Transaction, conversation: Conversation, person: int) -> int:
+    theirs = [item for item in await tx.inbox.queued(conversation.chat) if item.sender == person]
+    for item in theirs:
+        await tx.inbox.remove(item)
+    if theirs and not conversation.turn:  # the files of one may be on their way in
+        tx.signal("stop", conversation.chat)
+    return len(theirs)
+
+
 async def start_afresh(tx: Transaction, chat: Chat, by: int) -> int:
     """Empty the context; the stored history stays. Returns how many calls were cancelled."""
     conversation = await tx.conversations.find(chat)

@@ -8,15 +8,16 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from bot import limits
-from bot.agent import catalogue
+from bot.agent import catalogue, turns
 from bot.agent.core import Core
-from bot.providers import Message, Request, ToolCall, ToolSpec
+from bot.providers import Image, Message, Reply, Request, ToolCall, ToolSpec
 from bot.settings import Settings
 from bot.store import Conversation, Entry, Transaction
 from bot.text import cap
 from tools.typed_files import read_typed_file
 
 SHORTENED_CHARS = 200
+UNSEEN = "[You can't see every picture that was sent here. Don't guess at them.]"
 DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")
 
 
@@ -37,6 +38,8 @@ class Window:
     provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
     provider_calls: list[ToolCall] = field(default_factory=list)  # also of tries that failed
+    replies: list[Reply] = field(default_factory=list)  # all that cost tokens, summaries too
+    images: dict[int, list[Image]] = field(default_factory=dict)  # by entry
 
     def request(self) -> Request:
         messages = []
@@ -49,9 +52,14 @@ class Window:
             self.system, paired(messages), self.tools, "auto", self.allowed, self.provider_tools
         )
 
+    def misses_pictures(self, entry: Entry) -> bool:
+        return len(self.images.get(entry.id, [])) < len(entry.details.get("images", []))
+
     def message(self, entry: Entry) -> Message:
         if entry.role == "user":
-            return Message("user", entry.text)
+            images = self.images.get(entry.id, [])
+            note = f"\n{UNSEEN}" if self.misses_pictures(entry) else ""
+            return Message("user", entry.text + note, images=images)
         if entry.role == "assistant":
             calls = [ToolCall(**call) for call in entry.details.get("calls", [])]
             return Message("assistant", entry.text, calls, raw=entry.details.get("raw", {}))
@@ -92,6 +100,10 @@ async def load_window(core: Core, tx: Transaction, conversation: Conversation) -
         catalogue.offer(core, conversation),
         await tx.history.newest(conversation.chat, conversation.starts_after, most),
     )
+    if memories := await tx.memories.of(conversation.chat):
+        window.system += "\n" + as_data("memory", "\n".join(f"- {m.text}" for m in memories))
+        if not conversation.exposure and any(m.exposes(conversation.requester) for m in memories):
+            await turns.expose(tx, conversation, "memory")
     if await tx.state.get("paused"):
         known = [core.tools.known[spec.name] for spec in window.tools]
         window.allowed = [tool.name for tool in known if core.policy.marks(tool).read_only]

@@ -33,6 +33,9 @@ class Words:
                 return self(f"time.{unit}", count=int(seconds // size))
         return self("time.seconds", count=round(seconds))
 
+    def number(self, value: int) -> str:
+        return f"{value:,}".replace(",", self("time.thousands"))
+
     def moment(self, when: float, zone: ZoneInfo) -> str:
         return datetime.fromtimestamp(when, zone).strftime(self("time.format"))
 

@@ -68,6 +68,10 @@ class Policy:
     def roles_of(self, person: int) -> frozenset[str]:
         return self._roles_by_person.get(person, frozenset())
 
+    def daily_tokens(self, person: int) -> int | None:
+        limits = self.file.limits.daily_tokens
+        return max((limits[role] for role in self.roles_of(person) & limits.keys()), default=None)
+
     def default_for(self, tool: str) -> ActionName:
         """`find_tools` only shows schemas that the policy lets the requester use anyway."""
         return "allow" if tool == FIND_TOOLS else self.file.default

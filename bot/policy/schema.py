@@ -210,6 +210,8 @@ class ToolEntry(Section):
 class Limits(Section):
     steps: Annotated[Count, Field(le=1000)] = 12
     """Model calls in one turn."""
+    daily_tokens: Annotated[dict[str, Count], BeforeValidator(lower_keys)] = {}
+    """Tokens a day for each person, by role. Someone with several listed roles gets the highest."""
 
 
 class Expectation(Section):

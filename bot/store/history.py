@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson, Table
 
 
 class Entry(BaseModel):
@@ -29,3 +29,17 @@ class History(Table[Entry]):
         """Oldest first."""
         where = "chat = ? AND id > ? ORDER BY id DESC LIMIT ?"
         return (await self._select(where, chat, after, limit))[::-1]
+
+    async def page(self, chat: Chat, after: int) -> list[Entry]:
+        return await self._select("chat = ? AND id > ? ORDER BY id LIMIT ?", chat, after, PAGE_ROWS)
+
+    async def spoken_before(self, chat: Chat, role: str, when: float, limit: int) -> list[Entry]:
+        """Newest first."""
+        where = "chat = ? AND role = ? AND created_at <= ? ORDER BY id DESC LIMIT ?"
+        return await self._select(where, chat, role, when, limit)
+
+    async def search(self, chat: Chat, stems: list[str], before: int, limit: int) -> list[Entry]:
+        """Best first. A stem is letters and digits alone, and matches a word's beginning."""
+        sql, query = self.session.database.search(stems)
+        rows = await self.session.run(f"{sql} LIMIT ?", query, chat, before, limit)
+        return [Entry.model_validate(row) for row in rows]

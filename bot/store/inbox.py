@@ -1,7 +1,7 @@
 """What has been confirmed to Telegram and waits for its turn."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
@@ -10,13 +10,19 @@ from bot.store.sql import Chat, ChatColumn, FromJson, Table
 UPDATES_KEPT_SECONDS = 48 * 3600  # Telegram delivers an update for at most half as long
 
 
+class Attachment(BaseModel):
+    kind: Literal["picture", "voice", "audio", "document"]  # a voice is the sender's own
+    file_id: str
+    name: str  # as the sender gave it
+
+
 class Incoming(BaseModel):
     id: int = 0
     chat: ChatColumn
     sender: int
     text: str
     links: Annotated[list[str], FromJson] = []  # addresses that the sender typed
-    attachments: Annotated[list[dict[str, Any]], FromJson] = []  # still to be fetched
+    attachments: Annotated[list[Attachment], FromJson] = []  # still to be fetched
     images: Annotated[list[str], FromJson] = []  # paths in the workspace
     untrusted: str = ""
     ready_at: float = 0  # in the future while more pieces may come

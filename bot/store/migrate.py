@@ -32,7 +32,7 @@ async def migrate(database: Database) -> None:
     await database.run(database.begin)
     done = await format_version(database)  # another process may have got here first
     for number, path in enumerate(MIGRATIONS[done:], start=done + 1):
-        script = re.sub(r"--.*", "", path.read_text()).format_map(database.types)
+        script = re.sub(r"--.*", "", path.read_text()).format_map(database.fragments)
         for statement in filter(str.strip, script.split(";\n")):
             await database.run(statement)
         await database.run("INSERT INTO migrations VALUES (?)", [number])

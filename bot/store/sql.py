@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from bot.text import well_formed
 
-Topic = Literal["work", "send", "deadline", "stop"]
+Topic = Literal["work", "send", "deadline", "stop", "erased"]
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
 
 
@@ -22,10 +22,14 @@ class Database(Protocol):
     """A connection, and what differs between SQL dialects."""
 
     begin: str  # opens a transaction that no other writer overlaps
-    types: dict[str, str]
+    fragments: dict[str, str]  # for the migrations
+
+    def search(self, stems: list[str]) -> tuple[str, str]:
+        """SQL for a chat's best messages before an id, and the value of its first parameter."""
 
     async def run(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]: ...
     async def before_migration(self, version: int) -> None: ...
+    async def scrub(self) -> None: ...  # drop what is left of erased rows
     async def close(self) -> None: ...
 
 

@@ -12,6 +12,16 @@ from bot.store.sql import StoreError
 from tools.errors import SetupError
 
 OLDEST_SQLITE = (3, 35)  # for RETURNING
+FOLDED = "replace(replace({0}.text, 'ё', 'е'), 'Ё', 'Е')"
+SPOKEN = "{0}.role IN ('user', 'assistant')"
+SEARCH_INDEX = f"""
+CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='unicode61 remove_diacritics 2');
+INSERT INTO words (rowid, text)
+    SELECT id, {FOLDED.format("messages")} FROM messages WHERE {SPOKEN.format("messages")};
+CREATE TRIGGER words_added AFTER INSERT ON messages WHEN {SPOKEN.format("new")} BEGIN
+    INSERT INTO words (rowid, text) VALUES (new.id, {FOLDED.format("new")}); END;
+CREATE TRIGGER words_erased AFTER DELETE ON messages WHEN {SPOKEN.format("old")} BEGIN
+    INSERT INTO words (words, rowid, text) VALUES ('delete', old.id, {FOLDED.format("old")}); END"""
 
 
 class Sqlite:
@@ -19,7 +29,11 @@ class Sqlite:
 
     def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
         self.path, self.connection = path, connection
-        self.types = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
+        self.fragments = {
+            "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+            "blob": "BLOB",
+            "search_index": SEARCH_INDEX,
+        }
 
     @classmethod
     async def open(cls, path: Path) -> Self:
@@ -58,6 +72,17 @@ class Sqlite:
             raise  # a bug, which waiting will not cure
         except sqlite3.DatabaseError as error:
             raise StoreError(f"{self.path.name}: {error}") from error
+
+    def search(self, stems: list[str]) -> tuple[str, str]:
+        return (
+            "SELECT messages.* FROM words JOIN messages ON id = words.rowid "
+            "WHERE words MATCH ? AND chat = ? AND id < ? ORDER BY rank, id DESC",
+            " OR ".join(f'"{stem}"*' for stem in stems),
+        )
+
+    async def scrub(self) -> None:
+        await self.run("INSERT INTO words (words) VALUES ('optimize')")
+        await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     async def before_migration(self, version: int) -> None:
         await self.copy_to(self.path.with_name(f"{self.path.stem}.format-{version}.db"))

@@ -12,15 +12,19 @@ from bot.store.audit import Audit, Event
 from bot.store.calls import Call, Calls
 from bot.store.cards import Cards
 from bot.store.conversations import Conversations
+from bot.store.erasure import Erasure
 from bot.store.grants import Grants
 from bot.store.history import History
 from bot.store.inbox import Inbox
 from bot.store.links import Links
+from bot.store.memories import Memories
 from bot.store.migrate import migrate
 from bot.store.outbox import Outbox
 from bot.store.people import People
 from bot.store.sql import Chat, Database, Session, StoreError, Topic
 from bot.store.state import State
+from bot.store.tasks import Tasks
+from bot.store.usage import Usage
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -37,6 +41,10 @@ class Transaction:
         self.conversations = Conversations(session)
         self.inbox = Inbox(session)
         self.history = History(session)
+        self.memories = Memories(session)
+        self.tasks = Tasks(session)
+        self.usage = Usage(session)
+        self.erasure = Erasure(session, self.audit)
         self.grants = Grants(session)
         self.links = Links(session)
         self.outbox = Outbox(session)
@@ -142,6 +150,9 @@ class Store:
                 await self._abandon(batch)
                 return
             self._batch = None
+            if any(topic == "erased" for topic, _ in batch.signals):
+                with contextlib.suppress(StoreError):  # the rows are gone either way
+                    await self.database.scrub()
         for topic, chat in batch.signals:
             self.publish(topic, chat)
 

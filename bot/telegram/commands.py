@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from bot.agent import approvals, turns, undoing
+from bot.agent.cards import title_of
 from bot.agent.overview import describe_tools
 from bot.store import Chat
-from bot.telegram import admin, choosing_models, grants
+from bot.telegram import admin, choosing_models, grants, memory, tasks, usage
 from bot.telegram.visit import Visit
 
 Command = Callable[[Visit, str], Awaitable[None]]
-MENU = ("new", "pending", "tools", "help")
+MENU = ("new", "stop", "pending", "tasks", "memory", "tools", "help")
 
 
 async def start(visit: Visit, _: str) -> None:
@@ -30,13 +31,30 @@ async def new(visit: Visit, _: str) -> None:
     await visit.send(f"{visit.words('chat.new')} {note}".strip())
 
 
+async def stop(visit: Visit, _: str) -> None:
+    tx, person, words = visit.tx, visit.person.id, visit.words
+    conversation = await tx.conversations.find(visit.chat)
+    had_turn = bool(conversation.turn) and conversation.requester == person
+    dropped = await turns.drop_queued(tx, conversation, person)
+    cancelled = await turns.interrupt(tx, conversation, person, whose=person)
+    calls = await tx.calls.unreported(visit.chat)
+    begun = [c for c in calls if c.state == "running" and c.effects and c.requester == person]
+    lines = [words("chat.stopped")] if (had_turn or dropped or cancelled) and not begun else []
+    lines += [words("chat.cannot_stop", title=title_of(call, words)) for call in begun]
+    lines += [words("chat.withdrawn", count=cancelled)] if cancelled else []
+    lines += [words("chat.dropped", count=dropped)] if dropped else []
+    await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
+
+
 async def tools(visit: Visit, _: str) -> None:
     await visit.send(describe_tools(visit.core, visit.person.id, visit.words))
 
 
 async def pending(visit: Visit, _: str) -> None:
-    if not await approvals.show_again(visit.tx, visit.chat, visit.person.id):
+    if not (count := await approvals.show_again(visit.tx, visit.chat, visit.person.id)):
         await visit.say("chat.no_pending")
+    elif count > approvals.MAX_SHOWN_AGAIN:
+        await visit.say("chat.more_pending", count=count - approvals.MAX_SHOWN_AGAIN)
 
 
 async def undo(visit: Visit, path: str) -> None:
@@ -47,11 +65,18 @@ COMMANDS: dict[str, Command] = {
     "start": start,
     "help": show_help,
     "new": new,
-    "tools": tools,
+    "stop": stop,
     "pending": pending,
-    "grants": grants.show,
+    "tasks": tasks.show,
+    "memory": memory.show,
+    "tools": tools,
     "undo": undo,
+    "grants": grants.show,
+    "timezone": tasks.set_timezone,
     "model": choosing_models.show,
+    "usage": usage.show,
+    "export": memory.export,
+    "forget": memory.ask_to_forget,
 }
 ADMINS_COMMANDS: dict[str, Command] = {
     "policy": admin.policy,

@@ -2,40 +2,115 @@
 
 import time
 
-from telegram import Message
+from telegram import Message, MessageEntity
 
 from bot import limits
+from bot.agent.uploads import safe_name
+from bot.agent.window import as_data
 from bot.store import Incoming
+from bot.telegram.attachments import attachment_of
 from bot.telegram.styled import utf16_length
 from bot.telegram.visit import Visit
-from bot.text import typed_links
+from bot.text import shorten, typed_links, well_formed
 
 NEARLY_FULL = 3800  # Telegram's apps cut a long paste into unmarked pieces of about this size
 WAIT_FOR_PIECES = 1.5
+QUOTE_CHARS = 2000
 
 
 async def enqueue(visit: Visit, message: Message, text: str) -> None:
-    if not text:
-        return await visit.say("chat.unsupported")
-    more_may_come = utf16_length(message.text or "") >= NEARLY_FULL
-    ready_at = time.time() + WAIT_FOR_PIECES if more_may_come else 0
+    item = Incoming(chat=visit.chat, sender=visit.person.id, text=text)
     queued = await visit.tx.inbox.queued(visit.chat)
     earlier = next((i for i in queued if i.ready_at and i.sender == visit.person.id), None)
-    if earlier:
-        text, most = f"{earlier.text}\n{text}", limits.MESSAGE_CHARS
-        if len(earlier.text) <= most < len(text):
-            await visit.say("chat.too_long", most=most)
-        # Filled past the brim, so that no short piece is joined on after a gap.
-        text = f"{text[:most]}…" if len(text) > most else text
-        await visit.tx.inbox.update(earlier, text=text, ready_at=ready_at)
-        visit.tx.signal("deadline" if ready_at else "work", visit.chat)
-    elif len(queued) >= limits.QUEUED_MESSAGES:
-        await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
+    if message.effective_attachment and not await attach(visit, item, message):
+        return None
+    if message.forward_origin or message.via_bot:
+        item.text, item.untrusted = text and as_data("a forwarded message", text), "forward"
     else:
-        item = Incoming(chat=visit.chat, sender=visit.person.id, text=text, ready_at=ready_at)
-        if message.forward_origin:
-            item.untrusted = "forward"
-        else:
-            item.links = typed_links(text)
-        await visit.tx.inbox.add(item)
-    return None
+        item.links = links_typed_in(message, text)
+    if not earlier:  # every piece of an album repeats what it replies to
+        await add_context(visit, item, message)
+    if message.media_group_id or utf16_length(message.text or "") >= NEARLY_FULL:
+        item.ready_at = time.time() + WAIT_FOR_PIECES
+    if not item.text and not item.attachments:
+        return await visit.say("chat.listening" if message.text else "chat.unsupported")
+    if earlier:
+        return await join(visit, earlier, item)
+    if len(queued) >= limits.QUEUED_MESSAGES:
+        return await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
+    return await visit.tx.inbox.add(item)
+
+
+async def attach(visit: Visit, item: Incoming, message: Message, is_theirs: bool = True) -> bool:
+    if not (found := attachment_of(message)):
+        await visit.say("chat.unsupported")
+        return False
+    attachment, size = found
+    if size > limits.UPLOAD_BYTES:
+        await visit.say("uploads.too_large", name=safe_name(attachment.name))
+        return False
+    if attachment.kind == "voice" and not is_theirs:
+        attachment.kind = "audio"
+    item.attachments.append(attachment)
+    item.untrusted = item.untrusted if attachment.kind == "voice" else "upload"
+    return True
+
+
+def links_typed_in(message: Message, text: str) -> list[str]:
+    """Telegram also marks an address that was typed without its scheme."""
+    marked = message.parse_entities([MessageEntity.URL]).values()
+    return typed_links(" ".join([text, *(f"https://{url}" for url in marked if "://" not in url)]))
+
+
+async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
+    """What the message replies to or quotes."""
+    answered = message.reply_to_message
+    if answered and answered.forum_topic_created:  # in a topic, all reply to its opening
+        answered = None
+    if answered and attachment_of(answered):
+        await attach(visit, item, answered, is_theirs=False)
+    whole = (answered.text or answered.caption or "") if answered else ""
+    if quoted := well_formed(message.quote.text if message.quote else whole):
+        shown = as_data("the message that this replies to", shorten(quoted, QUOTE_CHARS))
+        item.text = f"{shown}\n{item.text}".strip()
+        if not answered or not await brings_nothing_foreign(visit, answered, quoted):
+            item.untrusted = item.untrusted or "quote"
+
+
+async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -> bool:
+    """The person's own words, or a reply of ours that no untrusted text has shaped unnoticed."""
+    if not answered.from_user or answered.forward_origin or answered.via_bot:
+        return False
+    if answered.from_user.id != answered.get_bot().id:
+        return answered.from_user.id == visit.person.id
+    context_from = (await visit.tx.conversations.find(visit.chat)).starts_after
+    sent = answered.date.timestamp() + 1
+    return any(
+        letters(quoted) in letters(entry.text)
+        and (entry.id > context_from or not (entry.untrusted or visit.chat.is_group))
+        for entry in await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
+    )
+
+
+def letters(text: str) -> str:
+    """What is the same before and after Markdown is laid out."""
+    return "".join(filter(str.isalnum, text))
+
+
+async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
+    text, most = "\n".join(filter(None, [earlier.text, piece.text])), limits.MESSAGE_CHARS
+    if len(earlier.text) <= most < len(text):
+        await visit.say("chat.too_long", most=most)
+    attachments = [*earlier.attachments, *piece.attachments]
+    if len(attachments) > limits.UPLOADS_PER_MESSAGE:
+        await visit.say("uploads.too_many", most=limits.UPLOADS_PER_MESSAGE)
+    await visit.tx.inbox.update(
+        earlier,
+        # Filled past the brim, so that no short piece is joined on after a gap.
+        text=f"{text[:most]}…" if len(text) > most else text,
+        attachments=attachments[: limits.UPLOADS_PER_MESSAGE],
+        links=[*earlier.links, *piece.links],
+        untrusted=earlier.untrusted or piece.untrusted,
+        ready_at=piece.ready_at,
+    )
+    visit.tx.signal("deadline" if piece.ready_at else "work", visit.chat)

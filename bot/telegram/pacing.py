@@ -11,6 +11,7 @@ PER_SECOND = 30
 PER_GROUP_MINUTE = 20
 CHAT_GAP = 1.0
 MOST_REMEMBERED = 2000
+EXTRAS_PER_SECOND = 10
 
 
 @dataclass
@@ -25,11 +26,28 @@ class Pacer:
         self.enabled = enabled
         self._chats: dict[int, ChatPace] = {}
         self._next_slot = 0.0
+        self._extras: deque[float] = deque(maxlen=EXTRAS_PER_SECOND)
         self._slot, self._ordinary = asyncio.Lock(), asyncio.Lock()
 
     def hold(self, chat: int, seconds: float) -> None:
         pace = self._pace(chat)
         pace.free_at = max(pace.free_at, time.monotonic() + seconds)
+
+    def spare(self, chat: int) -> bool:
+        """Take room for something that can be left out, if no real send is short of it."""
+        pace, now = self._pace(chat), time.monotonic()
+        is_busy = pace.lock.locked() or pace.free_at > now or self._slot.locked()
+        is_half_used = chat < 0 and sum(at > now - 60 for at in pace.sent) >= PER_GROUP_MINUTE / 2
+        is_crowded = len(self._extras) == EXTRAS_PER_SECOND and self._extras[0] > now - 1
+        if is_busy or is_half_used or is_crowded:
+            return False
+        self._extras.append(now)
+        return True
+
+    def count(self, chat: int) -> None:
+        """A send that took no turn. It leaves no gap, since Telegram lets short bursts through."""
+        if self.enabled:
+            self._pace(chat).sent.append(time.monotonic())
 
     async def until_free(self, chat: int) -> None:
         while (wait := self._pace(chat).free_at - time.monotonic()) > 0:

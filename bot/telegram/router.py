@@ -6,13 +6,13 @@ import logging
 import re
 from dataclasses import replace
 
-from telegram import Bot, CallbackQuery, Message, Update, User
+from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
 from telegram.error import TelegramError
 
-from bot.agent.core import Core, tell
+from bot.agent.core import Core, notify, tell
 from bot.locales import words_for
 from bot.store import Chat, StoreError, Transaction
-from bot.telegram import answers, commands, messages, taps
+from bot.telegram import answers, commands, groups, messages, taps
 from bot.telegram.addresses import Addresses
 from bot.telegram.strangers import Strangers
 from bot.telegram.visit import Visit
@@ -20,7 +20,8 @@ from bot.text import shorten, well_formed
 from tools.base import Json
 
 log = logging.getLogger(__name__)
-UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member"]
+STOP_BUTTON = "stopped_message_generation"  # on a draft; newer than the library
+UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", STOP_BUTTON]
 COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 TOAST_CHARS = 190
 
@@ -62,7 +63,31 @@ class Router:
             return await self._on_tap(tx, update, update.callback_query)
         if message := update.message or update.edited_message:
             await self._on_message(tx, update, message)
+        elif update.my_chat_member:
+            await self._on_membership(tx, update, update.my_chat_member)
+        elif stopped := update.api_kwargs.get(STOP_BUTTON):
+            chat = Chat(stopped["chat"]["id"], stopped.get("message_thread_id", 0))
+            if self.core.policy.roles_of(chat.id) and await tx.inbox.first_sight(update.update_id):
+                await commands.stop(Visit(self.core, tx, chat, await tx.people.find(chat.id)), "")
         return None
+
+    async def _on_membership(
+        self, tx: Transaction, update: Update, change: ChatMemberUpdated
+    ) -> None:
+        outside, status = (ChatMember.LEFT, ChatMember.BANNED), change.new_chat_member.status
+        has_joined = change.old_chat_member.status in outside and status not in outside
+        if has_joined and change.chat.type in ("group", "supergroup"):
+            await self._introduce(tx, update, change.from_user, status == ChatMember.ADMINISTRATOR)
+
+    async def _introduce(self, tx: Transaction, update: Update, by: User, hears_all: bool) -> None:
+        group = update.effective_chat
+        if (
+            group
+            and self.core.is_admin(by.id)
+            and (visit := await self._visit(tx, update, Chat(by.id), by))
+        ):
+            hears_all = hears_all or bool(self.bot.bot.can_read_all_group_messages)
+            await groups.introduce(visit, group, hears_all)
 
     async def _visit(self, tx: Transaction, update: Update, chat: Chat, user: User) -> Visit | None:
         """None for an update that was handled before."""
@@ -92,13 +117,19 @@ class Router:
         chat, user = self.addresses.chat_of(message), message.from_user
         text = well_formed(message.text or message.caption or "")
         command = None if message.forward_origin else COMMAND.fullmatch(text)
-        if not user or user.is_bot or message.sender_chat or not await self.core.serves(tx, chat):
+        if not user or message.is_automatic_forward or (user.is_bot and not message.sender_chat):
             return
         if command and (command[2] or self.bot.username).lower() != self.bot.username.lower():
             return
         if chat.is_group and not (command or await self._is_for_us(tx, chat, message, text)):
             return
-        if await self.strangers.pair(tx, chat, user, text):
+        if not await self.core.serves(tx, chat):
+            if not message.sender_chat:  # the bot may have been added before it ran, or by another
+                await self._introduce(tx, update, user, hears_all=not command)
+        elif message.sender_chat:
+            if self.strangers.answers.allows(chat.id):
+                await notify(tx, chat, words_for(user.language_code or "")("groups.anonymous"))
+        elif await self.strangers.pair(tx, chat, user, text):
             await tx.inbox.first_sight(update.update_id)
         elif not self.core.policy.roles_of(user.id):
             await self.strangers.receive(tx, chat, user, text)

@@ -1,6 +1,7 @@
 """Delivers the outbox: each chat in order, none waiting for another."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache, partial
@@ -38,14 +39,13 @@ def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
 def next_to_send(queue: list[Outgoing]) -> Outgoing:
     """A card goes first, except after the one short message that introduces it."""
     card = next((item for item in queue if item.kind == "card"), None)
-    ahead = queue[: queue.index(card)] if card else []
+    ahead = [item for item in queue[: queue.index(card)] if item.kind != "delete"] if card else []
     return card if card and (len(ahead) != 1 or len(ahead[0].text) > MAX_LENGTH) else queue[0]
 
 
 class Sender:
-    def __init__(self, core: Core, bot: Bot, addresses: Addresses) -> None:
-        self.core, self.bot, self.addresses = core, bot, addresses
-        self.pacer = Pacer(core.settings.send_limits)
+    def __init__(self, core: Core, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
+        self.core, self.bot, self.addresses, self.pacer = core, bot, addresses, pacer
 
     async def drain(self, chat: Chat) -> None:
         while True:
@@ -102,8 +102,8 @@ class Sender:
         if item.kind == "file":
             await self._send_file(item.chat, item.text, item.content or b"")
         else:
-            message = int(item.text)
-            await self.call(item.chat, lambda to, _: self.bot.delete_message(to, message))
+            with contextlib.suppress(TelegramError):  # only tidying, so it takes no send's turn
+                await self.bot.delete_message(self.addresses.current(item.chat), int(item.text))
         return lambda tx: tx.outbox.remove(item)
 
     async def _send_file(self, chat: Chat, name: str, content: bytes, urgent: bool = False) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import AsyncIterator
+from functools import partial
 
 from telegram import Bot
 from telegram.error import TelegramError
@@ -12,8 +13,10 @@ from bot.lanes import Lanes
 from bot.locales import FALLBACK, FILES, words_for
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
+from bot.telegram.attachments import download
 from bot.telegram.commands import MENU
-from bot.telegram.live import Live
+from bot.telegram.live import Live, remove_leftovers
+from bot.telegram.pacing import Pacer
 from bot.telegram.router import Router
 from bot.telegram.sender import Sender
 
@@ -24,15 +27,17 @@ LAST_SENDS_SECONDS = 3
 @contextlib.asynccontextmanager
 async def telegram_side(core: Core) -> AsyncIterator[Router]:
     async with connect(core.settings, patient=True) as bot:
-        addresses = Addresses(core)
+        addresses, pacer = Addresses(core), Pacer(core.settings.send_limits)
         await core.store.insist(addresses.load)
-        sender = Sender(core, bot, addresses)
-        sending = Lanes(sender.drain)
+        sending = Lanes(Sender(core, bot, addresses, pacer).drain)
         core.store.on("send", sending.wake)
-        core.progress = Live(sender)
+        await core.store.insist(remove_leftovers)
+        core.progress = live = Live(core, bot, addresses, pacer)
+        core.download = partial(download, bot)
         try:
             yield Router(core, bot, addresses)
         finally:
+            await live.aclose()
             await sending.close(LAST_SENDS_SECONDS)
 
 

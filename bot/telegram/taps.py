@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 
-from bot.telegram import admin, answers, choosing_models, grants
+from bot.telegram import admin, answers, choosing_models, grants, groups, memory, tasks
 from bot.telegram.visit import Visit
 
 Tap = Callable[[Visit, str], Awaitable[str]]  # returns what to tell the person
@@ -11,9 +11,14 @@ TAPS: dict[str, Tap] = {
     "cancel": answers.cancel,
     "revoke": grants.revoke,
     "model": choosing_models.choose,
+    "unremember": memory.delete,
+    "erase": memory.erase,
+    "keep": memory.keep,
+    "unschedule": tasks.cancel,
 }
 ADMINS_TAPS: dict[str, tuple[str, Tap]] = {
     "add_member": (r"[1-9][0-9]{0,17}", admin.add_member),
+    "add_group": (r"-[1-9][0-9]{0,17}", groups.add),
     "accept": (r".+", admin.accept_tools),
 }
 

@@ -33,7 +33,9 @@ class Visit:
     async def send(self, text: str, buttons: Sequence[list[Button]] = ()) -> None:
         await notify(self.tx, self.chat, text, buttons)
 
-    async def send_list(self, rows: list[tuple[str, str]], section: str, action: str) -> None:
+    async def send_list(
+        self, rows: list[tuple[str, str]], section: str, action: str, note: str = ""
+    ) -> None:
         """Numbered lines, each with a button that carries `action` and the row's id."""
         if not rows:
             return await self.say(f"{section}.none")
@@ -44,7 +46,7 @@ class Visit:
             for number, (_, row_id) in numbered
         ]
         grid = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-        return await self.send("\n".join(lines), grid)
+        return await self.send("\n".join([*lines, "", note]).strip(), grid)
 
     async def send_file(self, name: str, content: bytes) -> None:
         await self.tx.outbox.add(Outgoing(chat=self.chat, kind="file", text=name, content=content))

@@ -1,4 +1,4 @@
--- {serial} and {blob} are filled in by the dialect. Times are seconds since the epoch.
+-- Names in braces are filled in by the dialect. Times are seconds since the epoch.
 -- A chat is written "ID", or "ID:TOPIC". Lists and objects are JSON text.
 
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL);

@@ -1,0 +1,123 @@
+"""Fetching what came with a message, before its turn begins: files, pictures and speech."""
+
+import asyncio
+import logging
+import re
+import tempfile
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from bot import limits
+from bot.agent.core import Core, notify, words_of
+from bot.agent.window import as_data
+from bot.locales import Words
+from bot.providers import ModelError
+from bot.providers.speech import transcribe
+from bot.store import Attachment, Incoming, Transaction
+from bot.text import cap, shorten
+from tools import ToolError
+from tools.documents import NeedsExtra, text_of
+from tools.errors import SetupError
+from tools.pages import PAGE_CHARS
+from tools.workspace import Workspace
+
+log = logging.getLogger(__name__)
+FOLDER = "uploads"
+
+
+@dataclass(frozen=True)
+class Taken:
+    for_model: str = ""
+    for_person: str = ""
+    image: str = ""
+    is_usable: bool = True
+
+
+async def take_in(core: Core, item: Incoming) -> None:
+    """Safe to repeat after a crash: the row changes only once everything is in."""
+    core.progress.thinking(item.chat)
+    async with core.store.transaction() as tx:
+        words = await words_of(tx, item.sender)
+    parts = [await take_one(core, item, attachment, words) for attachment in item.attachments]
+
+    async def record(tx: Transaction) -> None:
+        if not await tx.inbox.get(item.id):  # it was stopped meanwhile
+            return None
+        for said in dict.fromkeys(part.for_person for part in parts if part.for_person):
+            await notify(tx, item.chat, said)
+        if not item.text and not any(part.is_usable for part in parts):
+            return await tx.inbox.remove(item)
+        text = "\n".join(filter(None, [*(part.for_model for part in parts), item.text]))
+        images = [part.image for part in parts if part.image]
+        return await tx.inbox.update(item, text=text, images=images, attachments=[])
+
+    await core.store.insist(record)
+
+
+async def take_one(core: Core, item: Incoming, attachment: Attachment, words: Words) -> Taken:
+    name = safe_name(attachment.name)
+
+    def failed(key: str, **values: object) -> Taken:
+        said = words(f"uploads.{key}", name=name, **values)
+        return Taken(f"[{name} was sent, but could not be used.]", said, is_usable=False)
+
+    if not core.download or (content := await core.download(attachment.file_id)) is None:
+        return failed("not_fetched")
+    try:
+        if attachment.kind in ("voice", "audio"):
+            heard = await listen(core, name, content)
+            text = heard if attachment.kind == "voice" else as_data(f"recording {name}", heard)
+            return Taken(text, f"🎤 {heard}") if heard else failed("silent")
+        if not (path := await asyncio.to_thread(save, core.workspace(item.chat), name, content)):
+            return failed("no_room")
+    except SetupError as error:
+        return failed("no_voice", detail=error)
+    except (ModelError, ToolError, OSError) as error:
+        log.warning("Could not take in %s: %s", name, error)
+        return failed("failed", detail=shorten(str(error), 200))
+    if attachment.kind == "picture":
+        return Taken(f"[Sent the picture {path}]", image=path)
+    return await read(core, item, path, words)
+
+
+async def read(core: Core, item: Incoming, path: str, words: Words) -> Taken:
+    room = min(PAGE_CHARS, (core.settings.context_tokens or 2 * PAGE_CHARS) // 2)
+    try:
+        text = await text_of(core.workspace(item.chat).file(path))
+    except ToolError as error:
+        key = "uploads.no_office" if isinstance(error, NeedsExtra) else "uploads.unreadable"
+        told = f"[Sent the file {path}, which can't be read as text.]"
+        return Taken(told, words(key, name=path, detail=error), is_usable=False)
+    shown = as_data(f"file {path}", cap(text, room // len(item.attachments)))
+    return Taken(f"[Sent the file {path}; read_file shows all of it]\n{shown}")
+
+
+async def listen(core: Core, name: str, content: bytes) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        await asyncio.to_thread((file := Path(folder, name)).write_bytes, content)
+        return shorten((await transcribe(core.settings, file)).strip(), limits.MESSAGE_CHARS)
+
+
+def safe_name(given: str) -> str:
+    """Letters, digits and dashes with one suffix: no folder, hidden file or option."""
+    stem, suffix = (
+        re.sub(r"[^\w-]+", "_", part).strip("_-") for part in (Path(given).stem, Path(given).suffix)
+    )
+    return f"{stem[:50] or 'file'}{f'.{suffix[:10]}' if suffix else ''}"
+
+
+def save(workspace: Workspace, name: str, content: bytes) -> str | None:
+    """Under a name that replaces nothing. None if the folder is full."""
+    used = sum(file.lstat().st_size for file in workspace.resolve(FOLDER).glob("*"))
+    for number in count(1):
+        path = f"{FOLDER}/{Path(name).stem}{f'-{number}' * (number > 1)}{Path(name).suffix}"
+        file = workspace.resolve(path)
+        if not file.exists():
+            break
+        if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
+            return path
+    if used + len(content) > limits.UPLOADS_BYTES:
+        return None
+    workspace.write(path, content)
+    return path

@@ -1,0 +1,26 @@
+"""What a chat has asked to have remembered."""
+
+from pydantic import BaseModel
+
+from bot.store.sql import Chat, ChatColumn, Table
+
+
+class Memory(BaseModel):
+    id: int = 0
+    chat: ChatColumn
+    author: int
+    text: str
+    untrusted: str = ""  # the context's exposure when this was written
+
+    def exposes(self, requester: int) -> bool:
+        return bool(self.untrusted) or self.author != requester
+
+
+class Memories(Table[Memory]):
+    name, row, serial = "memories", Memory, "id"
+
+    async def add(self, memory: Memory) -> None:
+        await self._insert(memory)
+
+    async def of(self, chat: Chat) -> list[Memory]:
+        return await self._select("chat = ? ORDER BY id", chat)

@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from bot.cli import audit, chat, doctor, policy, run, setup, tools
+from bot.cli import audit, chat, doctor, evaluate, policy, run, setup, tools
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (run.run, setup.init, chat.chat, doctor.doctor, tools.tools):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(policy.app, name="policy")
 app.add_typer(audit.app, name="audit")
 

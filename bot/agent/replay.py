@@ -47,7 +47,10 @@ async def replay(
     """None for a call whose tool is gone, or no longer takes its arguments."""
     starts: dict[tuple[int, str], list[float]] = defaultdict(list)
     async for call in store.scan(lambda tx, after: tx.calls.page(after)):
-        if call.verdict.why in NOT_BY_THE_FILE:
+        earlier = starts[call.requester, call.tool]
+        if call.ending == "erased" and call.started_at:
+            insort(earlier, call.started_at)  # it still counts towards a rate limit
+        if call.ending == "erased" or call.verdict.why in NOT_BY_THE_FILE:
             continue
         try:
             tool = tools.known[call.tool]
@@ -55,7 +58,6 @@ async def replay(
         except (KeyError, ToolError):
             yield None
             continue
-        earlier = starts[call.requester, call.tool]
         then = Situation(
             policy.roles_of(call.requester),
             started={

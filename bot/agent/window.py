@@ -101,7 +101,8 @@ async def load_window(core: Core, tx: Transaction, conversation: Conversation) -
         await tx.history.newest(conversation.chat, conversation.starts_after, most),
     )
     if memories := await tx.memories.of(conversation.chat):
-        window.system += "\n" + as_data("memory", "\n".join(f"- {m.text}" for m in memories))
+        lines = (f"- {f'[id {m.author}] ' * m.chat.is_group}{m.text}" for m in memories)
+        window.system += "\n" + as_data("memory", "\n".join(lines))
         if not conversation.exposure and any(m.exposes(conversation.requester) for m in memories):
             await turns.expose(tx, conversation, "memory")
     if await tx.state.get("paused"):

@@ -7,7 +7,9 @@ from bot.store.audit import Audit, timestamp
 from bot.store.sql import PAGE_ROWS, Chat, Session
 
 # Their arguments and results are nothing but the chat's own words.
-MEMORY_TOOLS = "tool IN ('remember', 'forget', 'search_history')"
+MEMORY_TOOLS = ("remember", "forget", "search_history")
+# No turn needs these any more. A quiet one would otherwise wait for its chat's next message.
+SETTLED = "report IN ('done', 'quiet') AND state NOT IN ('pending', 'approved', 'running')"
 
 
 class Erasure:
@@ -18,9 +20,8 @@ class Erasure:
         """What other calls did stays in the audit log: nobody can erase their own tracks."""
         for table in ("messages", "memories", "inbox"):
             await self.session.run(f"DELETE FROM {table} WHERE chat = ?", chat)
-        while await self._calls(f"chat = ? AND {MEMORY_TOOLS}", chat):
-            pass
-        while await self._events(by, f"chat = ? AND {MEMORY_TOOLS}", chat):
+        own_words = f"chat = ? AND tool IN {MEMORY_TOOLS}"
+        while await self._calls(own_words, chat) or await self._events(by, own_words, chat):
             pass
         self.audit.add("forgotten", by, chat=chat)
         self.session.signal("erased", chat)
@@ -33,14 +34,17 @@ class Erasure:
             await self.session.run("UPDATE conversations SET summary = '' WHERE chat = ?", chat)
         calls = await self._calls("created_at < ?", cutoff)
         before = timestamp(datetime.fromtimestamp(cutoff, UTC))
-        return (
-            await self._events(None, "chat IS NOT NULL AND time < ?", before) or calls or bool(rows)
-        )
+        in_use = "SELECT 1 FROM calls WHERE id = audit.call AND report <> 'done'"
+        old = f"chat IS NOT NULL AND time < ? AND NOT EXISTS ({in_use})"
+        return await self._events(None, old, before) or calls or bool(rows)
 
     async def _calls(self, where: str, value: Any) -> bool:
         """The rows stay, since rate limits count them."""
-        blank = "UPDATE calls SET arguments = '{}', result = '', preview = NULL, ending = 'erased'"
-        where = f"report = 'done' AND ending <> 'erased' AND {where}"
+        blank = (
+            "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
+            "ending = 'erased', report = 'done'"
+        )
+        where = f"{SETTLED} AND ending <> 'erased' AND {where}"
         rows = await self._page(blank, "calls", "id", where, value)
         for row in rows:
             await self.session.run("DELETE FROM cards WHERE call = ?", row["id"])

@@ -6,8 +6,9 @@ from datetime import datetime
 
 from bot.agent import turns
 from bot.agent.cards import names_of
-from bot.store import Button
+from bot.store import Button, Outgoing
 from bot.store.cards import random_id
+from bot.store.erasure import MEMORY_TOOLS
 from bot.telegram.visit import Visit
 from bot.text import visible
 
@@ -17,8 +18,9 @@ FILE_BYTES = 20_000_000
 
 async def show(visit: Visit, _: str) -> None:
     memories = await visit.tx.memories.of(visit.chat)
-    rows = [(f"{'⚠️ ' * bool(m.untrusted)}{visible(m.text)}", str(m.id)) for m in memories]
-    note = visit.words("memory.marked") if any(m.untrusted for m in memories) else ""
+    marked = {memory.id for memory in memories if memory.exposes(visit.person.id)}
+    rows = [(f"{'⚠️ ' * (m.id in marked)}{visible(m.text)}", str(m.id)) for m in memories]
+    note = visit.words("memory.marked") if marked else ""
     await visit.send_list(rows, "memory", "unremember", note)
 
 
@@ -34,15 +36,21 @@ async def delete(visit: Visit, number: str) -> str:
     return visit.words("memory.deleted")
 
 
+def file_name(part: int) -> str:
+    return f"history-{part + 1}.txt" if part else "history.txt"
+
+
 async def export(visit: Visit, _: str) -> None:
+    if await visit.tx.outbox.holds(visit.chat, file_name(0)):
+        return None  # one is on its way
     parts = [bytearray()]
     async for paragraph in transcript(visit):
         parts += [bytearray()] if len(parts[-1]) > FILE_BYTES else []
         parts[-1] += paragraph.encode()
     if not parts[0]:
         return await visit.say("memory.no_history")
-    for number, part in enumerate(parts, start=1):
-        await visit.send_file(f"history{f'-{number}' * (len(parts) > 1)}.txt", bytes(part))
+    for number, part in enumerate(parts):
+        await visit.send_file(file_name(number), bytes(part))
     return None
 
 
@@ -94,7 +102,23 @@ async def keep(visit: Visit, code: str) -> str:
 async def erase(visit: Visit, code: str) -> str:
     if not await answers_question(visit, code) or not may_erase(visit):
         return visit.words("tap.gone")
+    await close_memory_calls(visit)
     await turns.start_afresh(visit.tx, visit.chat, visit.person.id)
     await visit.tx.erasure.of_chat(visit.chat, visit.person.id)
+    visit.tx.signal("stop", visit.chat)  # an upload may be on its way in
     await visit.say("memory.erased")
     return ""
+
+
+async def close_memory_calls(visit: Visit) -> None:
+    """Once erased, a call can neither write its words back nor have its card redrawn."""
+    tx = visit.tx
+    for call in await tx.calls.unreported(visit.chat):
+        if call.tool in MEMORY_TOOLS:
+            if call.state == "running":
+                await tx.calls.move(call, "unknown", visit.person.id)
+            for card in await tx.cards.of(call.id):
+                if card.message:
+                    await tx.outbox.add(
+                        Outgoing(chat=card.chat, kind="delete", text=str(card.message))
+                    )

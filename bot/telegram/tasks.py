@@ -15,7 +15,7 @@ async def show(visit: Visit, _: str) -> None:
         if task.chat == visit.chat or not visit.chat.is_group:
             when = visit.words.moment(task.due_at, zone)
             key = "tasks.repeating" if task.cron else "tasks.once"
-            line = visit.words(key, when=when, cron=task.cron, text=one_line(task.text, 80))
+            line = visit.words(key, when=when, cron=task.cron, text=one_line(task.text, 200))
             rows.append((line, task.id))
     await visit.send_list(rows, "tasks", "unschedule")
 

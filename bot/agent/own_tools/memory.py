@@ -18,9 +18,13 @@ Fact = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Row = TypeVar("Row", Memory, Task)
 
 
+def folded(text: str) -> str:
+    return text.lower().replace("ё", "е")
+
+
 def only_match(wanted: str, rows: list[Row], command: str) -> Row:
-    found = [row for row in rows if wanted.casefold() == row.text.casefold()]
-    found = found or [row for row in rows if wanted.casefold() in row.text.casefold()]
+    found = [row for row in rows if folded(wanted) == folded(row.text)]
+    found = found or [row for row in rows if folded(wanted) in folded(row.text)]
     if len(found) != 1:
         raise ToolError(
             f"{len(found)} match that text. Quote one, or point the person to {command}."
@@ -33,6 +37,8 @@ async def remember(context: ChatContext, fact: Fact) -> str:
     """Keep one short, lasting fact for later conversations in this chat. Not for reminders."""
     call, fact = context.call, " ".join(fact.split())
     async with context.core.store.transaction() as tx:
+        if (stored := await tx.calls.get(call.id)) and stored.ended:
+            raise ToolError("The chat was erased meanwhile.")
         kept = [memory.text for memory in await tx.memories.of(call.chat)]
         if fact in kept:
             return "That is remembered already."
@@ -56,18 +62,15 @@ async def forget(context: ChatContext, fact: Fact) -> str:
     return "Forgotten."
 
 
-def folded(text: str) -> str:
-    return text.lower().replace("ё", "е")
-
-
 def stems_of(query: str) -> list[str]:
     """Each word without its English or Russian ending."""
     from snowballstemmer import stemmer
 
     words = list(dict.fromkeys(re.findall(r"[^\W_]+", folded(query))))[:MOST_WORDS]
     stems = stemmer("english").stemWords(stemmer("russian").stemWords(words))
-    # English stems can change their last letter, as "happy" becomes "happi".
-    return [s if w.startswith(s) else s[:-1] for w, s in zip(words, stems, strict=True)]
+    # A stem is matched as a word's beginning, but "happy" becomes "happi", and "dying" "die".
+    starts = (stem.removesuffix("i") for stem in stems)
+    return [s if len(s) > 1 and w.startswith(s) else w for w, s in zip(words, starts, strict=True)]
 
 
 def excerpt(text: str, stems: list[str]) -> str:

@@ -43,6 +43,8 @@ def first_time(zone: ZoneInfo, at: str, in_minutes: int, cron: str) -> float:
 
 
 def first_occurrence(cron: str, zone: ZoneInfo, now: float) -> float:
+    if len(cron.split()) != 5:  # cronsim takes a sixth for seconds, and puts it first
+        raise ToolError("cron has five fields. Write it like 0 9 * * 1-5.")
     try:
         times = list(islice(occurrences(cron, zone, now), 60))
     except CronSimError as error:

@@ -16,7 +16,8 @@ async def begin(tx: Transaction, conversation: Conversation, item: Incoming) -> 
     text = redact(item.text)
     if conversation.chat.is_group:
         name = json.dumps((await tx.people.find(item.sender)).name, ensure_ascii=False)
-        text = f"[{name}, id {item.sender}] {text}"
+        # Only a speaker's label begins a line, so that none can write another's.
+        text = "\n  ".join(f"[{name}, id {item.sender}] {text}".splitlines())
     await hand_over(tx, conversation, random_id(), item.sender)
     if item.untrusted:
         await expose(tx, conversation, item.untrusted)

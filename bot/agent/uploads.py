@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import tempfile
+import unicodedata
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,7 +16,7 @@ from bot.locales import Words
 from bot.providers import ModelError
 from bot.providers.speech import transcribe
 from bot.store import Attachment, Incoming, Transaction
-from bot.text import cap, shorten
+from bot.text import cap, shorten, well_formed
 from tools import ToolError
 from tools.documents import NeedsExtra, text_of
 from tools.errors import SetupError
@@ -42,7 +43,7 @@ async def take_in(core: Core, item: Incoming) -> None:
     parts = [await take_one(core, item, attachment, words) for attachment in item.attachments]
 
     async def record(tx: Transaction) -> None:
-        if not await tx.inbox.get(item.id):  # it was stopped meanwhile
+        if await tx.inbox.get(item.id) != item:  # it was stopped meanwhile
             return None
         for said in dict.fromkeys(part.for_person for part in parts if part.for_person):
             await notify(tx, item.chat, said)
@@ -85,10 +86,13 @@ async def read(core: Core, item: Incoming, path: str, words: Words) -> Taken:
     room = min(PAGE_CHARS, (core.settings.context_tokens or 2 * PAGE_CHARS) // 2)
     try:
         text = await text_of(core.workspace(item.chat).file(path))
+        if "\0" in text:
+            raise ToolError("It is not UTF-8 text.")
     except ToolError as error:
         key = "uploads.no_office" if isinstance(error, NeedsExtra) else "uploads.unreadable"
         told = f"[Sent the file {path}, which can't be read as text.]"
         return Taken(told, words(key, name=path, detail=error), is_usable=False)
+    text = re.sub(r"\r\n?", "\n", text)
     shown = as_data(f"file {path}", cap(text, room // len(item.attachments)))
     return Taken(f"[Sent the file {path}; read_file shows all of it]\n{shown}")
 
@@ -96,14 +100,13 @@ async def read(core: Core, item: Incoming, path: str, words: Words) -> Taken:
 async def listen(core: Core, name: str, content: bytes) -> str:
     with tempfile.TemporaryDirectory() as folder:
         await asyncio.to_thread((file := Path(folder, name)).write_bytes, content)
-        return shorten((await transcribe(core.settings, file)).strip(), limits.MESSAGE_CHARS)
+        return shorten(well_formed(await transcribe(core.settings, file)), limits.MESSAGE_CHARS)
 
 
 def safe_name(given: str) -> str:
     """Letters, digits and dashes with one suffix: no folder, hidden file or option."""
-    stem, suffix = (
-        re.sub(r"[^\w-]+", "_", part).strip("_-") for part in (Path(given).stem, Path(given).suffix)
-    )
+    path = Path(unicodedata.normalize("NFC", given))  # a Mac sends "й" as two characters
+    stem, suffix = (re.sub(r"[^\w-]+", "_", part).strip("_-") for part in (path.stem, path.suffix))
     return f"{stem[:50] or 'file'}{f'.{suffix[:10]}' if suffix else ''}"
 
 

@@ -21,7 +21,7 @@ ACTIONS = ("approve", "reject", "approve_all", "grant", "edit")
 
 async def on_card_tap(visit: Visit, action: str, subject: str) -> str:
     core, tx, person = visit.core, visit.tx, visit.person.id
-    card_id, _, argument = subject.partition(":")
+    card_id, _, argument = subject.partition(":") if action == "edit" else (subject, "", "")
     card = await tx.cards.get(card_id)
     if not card or not (call := await tx.calls.get(card.call)) or action not in ACTIONS:
         return visit.words("tap.gone")

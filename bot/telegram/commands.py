@@ -35,12 +35,15 @@ async def stop(visit: Visit, _: str) -> None:
     tx, person, words = visit.tx, visit.person.id, visit.words
     conversation = await tx.conversations.find(visit.chat)
     had_turn = bool(conversation.turn) and conversation.requester == person
+    earlier = await tx.calls.of_turn(conversation.turn) if had_turn else []
+    done = [title_of(call, words) for call in earlier if call.effects and call.state == "done"]
     dropped = await turns.drop_queued(tx, conversation, person)
     cancelled = await turns.interrupt(tx, conversation, person, whose=person)
     calls = await tx.calls.unreported(visit.chat)
     begun = [c for c in calls if c.state == "running" and c.effects and c.requester == person]
     lines = [words("chat.stopped")] if (had_turn or dropped or cancelled) and not begun else []
     lines += [words("chat.cannot_stop", title=title_of(call, words)) for call in begun]
+    lines += [words("chat.already_done", titles="; ".join(done))] if done else []
     lines += [words("chat.withdrawn", count=cancelled)] if cancelled else []
     lines += [words("chat.dropped", count=dropped)] if dropped else []
     await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))

@@ -8,14 +8,14 @@ import time
 from dataclasses import dataclass, field
 
 from telegram import Bot
-from telegram.error import RetryAfter, TelegramError
+from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
 from bot.agent.core import Core, Progress
 from bot.agent.replies import shown_text
 from bot.locales import Words
 from bot.store import Chat, Outgoing, Transaction
 from bot.telegram.addresses import Addresses
-from bot.telegram.api import NO_PREVIEW, seconds_to_wait
+from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
 from bot.telegram.cards import MARK
 from bot.telegram.pacing import Pacer
 from bot.text import well_formed
@@ -25,6 +25,7 @@ DRAFT_SECONDS = 0.7
 EDIT_SECONDS = 3  # in a group, where edits count against 20 messages a minute
 TYPING_SECONDS = 4  # Telegram shows "typing" for five
 DRAFT_LIFE_SECONDS = 20  # and a draft for thirty
+TIDYING_SECONDS = 1  # at a shutdown; what is left then goes at the next start
 SHOWN_CHARS = 2000  # of the end
 PARTIAL = "partial:"  # in the state, so that a crash leaves no half reply in a group
 
@@ -80,9 +81,11 @@ class Live(Progress):
             display.over.set()
 
     async def aclose(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for display in self._displays.values():
+            display.over.set()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(TIDYING_SECONDS):
+                await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _keep_showing(self, chat: Chat, display: Display) -> None:
         shown, stale_at, pause = "", 0.0, QUIET_SECONDS
@@ -110,8 +113,8 @@ class Live(Progress):
             else:
                 shown = text
                 stale_at = time.monotonic() + (DRAFT_LIFE_SECONDS if is_draft else TYPING_SECONDS)
-        if message := display.message:
-            await self.core.store.insist(lambda tx: remove_partial(tx, chat, message))
+        if display.message:
+            await self._remove_partial(chat, display.message)
 
     async def _write_partial(self, chat: Chat, display: Display, text: str) -> None:
         to = self.addresses.current(chat)
@@ -131,13 +134,19 @@ class Live(Progress):
         display.message = sent.id
         await self.core.store.insist(lambda tx: tx.state.set(f"{PARTIAL}{chat}/{sent.id}", True))
 
-
-async def remove_partial(tx: Transaction, chat: Chat, message: int) -> None:
-    await tx.state.clear(f"{PARTIAL}{chat}/{message}")
-    await tx.outbox.add(Outgoing(chat=chat, kind="delete", text=str(message)))
+    async def _remove_partial(self, chat: Chat, message: int) -> None:
+        for delay in backoff():
+            try:
+                with contextlib.suppress(BadRequest, ChatMigrated, Forbidden):  # these never pass
+                    await self.bot.delete_message(self.addresses.current(chat), message)
+                break
+            except TelegramError:
+                await asyncio.sleep(delay)
+        await self.core.store.insist(lambda tx: tx.state.clear(f"{PARTIAL}{chat}/{message}"))
 
 
 async def remove_leftovers(tx: Transaction) -> None:
     for key in await tx.state.under(PARTIAL):
         chat, _, message = key.partition("/")
-        await remove_partial(tx, Chat.parse(chat), int(message))
+        await tx.state.clear(f"{PARTIAL}{key}")
+        await tx.outbox.add(Outgoing(chat=Chat.parse(chat), kind="delete", text=message))

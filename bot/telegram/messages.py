@@ -1,5 +1,6 @@
 """From what a person sent to a row in the inbox."""
 
+import re
 import time
 
 from telegram import Message, MessageEntity
@@ -41,7 +42,7 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
     return await visit.tx.inbox.add(item)
 
 
-async def attach(visit: Visit, item: Incoming, message: Message, is_theirs: bool = True) -> bool:
+async def attach(visit: Visit, item: Incoming, message: Message, is_quoted: bool = False) -> bool:
     if not (found := attachment_of(message)):
         await visit.say("chat.unsupported")
         return False
@@ -49,11 +50,30 @@ async def attach(visit: Visit, item: Incoming, message: Message, is_theirs: bool
     if size > limits.UPLOAD_BYTES:
         await visit.say("uploads.too_large", name=safe_name(attachment.name))
         return False
-    if attachment.kind == "voice" and not is_theirs:
+    is_own_voice = attachment.kind == "voice" and author_of(message) == visit.person.id
+    # A bare mention under one's own voice note makes it the request: the way to speak in a group.
+    if (
+        attachment.kind == "voice"
+        and is_quoted
+        and (item.text or item.attachments or not is_own_voice)
+    ):
         attachment.kind = "audio"
     item.attachments.append(attachment)
-    item.untrusted = item.untrusted if attachment.kind == "voice" else "upload"
+    item.untrusted = item.untrusted if is_own_voice else item.untrusted or "upload"
     return True
+
+
+def author_of(message: Message) -> int | None:
+    """None if the words may not be the sender's own."""
+    is_passed_on = message.forward_origin or message.via_bot or message.sender_chat
+    return message.from_user.id if message.from_user and not is_passed_on else None
+
+
+def byline(message: Message | None) -> str:
+    if not message or not message.from_user or not (author := author_of(message)):
+        return "someone else"
+    name = re.sub(r"\W+", " ", message.from_user.full_name)
+    return "you" if author == message.get_bot().id else f"id {author}, named {name}"
 
 
 def links_typed_in(message: Message, text: str) -> list[str]:
@@ -68,10 +88,11 @@ async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
     if answered and answered.forum_topic_created:  # in a topic, all reply to its opening
         answered = None
     if answered and attachment_of(answered):
-        await attach(visit, item, answered, is_theirs=False)
+        await attach(visit, item, answered, is_quoted=True)
     whole = (answered.text or answered.caption or "") if answered else ""
     if quoted := well_formed(message.quote.text if message.quote else whole):
-        shown = as_data("the message that this replies to", shorten(quoted, QUOTE_CHARS))
+        source = f"the message that this replies to, by {byline(answered)}"
+        shown = as_data(source, shorten(quoted, QUOTE_CHARS))
         item.text = f"{shown}\n{item.text}".strip()
         if not answered or not await brings_nothing_foreign(visit, answered, quoted):
             item.untrusted = item.untrusted or "quote"
@@ -79,10 +100,8 @@ async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
 
 async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -> bool:
     """The person's own words, or a reply of ours that no untrusted text has shaped unnoticed."""
-    if not answered.from_user or answered.forward_origin or answered.via_bot:
-        return False
-    if answered.from_user.id != answered.get_bot().id:
-        return answered.from_user.id == visit.person.id
+    if (author := author_of(answered)) != answered.get_bot().id:
+        return author == visit.person.id
     context_from = (await visit.tx.conversations.find(visit.chat)).starts_after
     sent = answered.date.timestamp() + 1
     return any(
@@ -101,7 +120,9 @@ async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
     text, most = "\n".join(filter(None, [earlier.text, piece.text])), limits.MESSAGE_CHARS
     if len(earlier.text) <= most < len(text):
         await visit.say("chat.too_long", most=most)
-    attachments = [*earlier.attachments, *piece.attachments]
+    attachments = earlier.attachments + [
+        a for a in piece.attachments if a not in earlier.attachments
+    ]
     if len(attachments) > limits.UPLOADS_PER_MESSAGE:
         await visit.say("uploads.too_many", most=limits.UPLOADS_PER_MESSAGE)
     await visit.tx.inbox.update(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import re
+from collections import deque
 from dataclasses import replace
 
 from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
@@ -24,6 +25,14 @@ STOP_BUTTON = "stopped_message_generation"  # on a draft; newer than the library
 UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", STOP_BUTTON]
 COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 TOAST_CHARS = 190
+# Telegram reports these as messages, though nobody has said anything.
+HAPPENINGS = (
+    "pinned_message",
+    "forum_topic_created",
+    "forum_topic_edited",
+    "chat_background_set",
+    "message_auto_delete_timer_changed",
+)
 
 
 class Router:
@@ -32,6 +41,8 @@ class Router:
         self.strangers = Strangers(core)
         self._mention = re.compile(rf"(?<!\w)@{re.escape(bot.username)}\b", re.IGNORECASE)
         self._toasts: set[asyncio.Task[None]] = set()
+        # In a group, the caption that mentions us may come with an album's last piece.
+        self._album_pieces: deque[Message] = deque(maxlen=100)
 
     async def receive(self, raw: Json) -> None:
         """Once this returns, the update may be confirmed. It raises only StoreError."""
@@ -116,12 +127,16 @@ class Router:
             return
         chat, user = self.addresses.chat_of(message), message.from_user
         text = well_formed(message.text or message.caption or "")
-        command = None if message.forward_origin else COMMAND.fullmatch(text)
+        is_own = not (message.forward_origin or message.via_bot)
+        command = COMMAND.fullmatch(text) if is_own else None
         if not user or message.is_automatic_forward or (user.is_bot and not message.sender_chat):
             return
-        if command and (command[2] or self.bot.username).lower() != self.bot.username.lower():
+        if any(message[name] for name in HAPPENINGS) or (update.edited_message and not text):
+            return  # a live location is a stream of edits
+        if command and not self._is_our_command(chat, command[1].lower(), command[2]):
             return
         if chat.is_group and not (command or await self._is_for_us(tx, chat, message, text)):
+            self._album_pieces += [message] if message.media_group_id else []
             return
         if not await self.core.serves(tx, chat):
             if not message.sender_chat:  # the bot may have been added before it ran, or by another
@@ -143,9 +158,23 @@ class Router:
                 await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
             else:
                 text = self._mention.sub("", text, 1).strip()
-                is_typed = message.text and not message.forward_origin
-                if not (is_typed and await answers.on_typed(visit, message, text)):
+                if not (message.text and is_own and await answers.on_typed(visit, message, text)):
+                    for piece in self._take_pieces_before(message):
+                        await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
                     await messages.enqueue(visit, message, text)
+
+    def _take_pieces_before(self, message: Message) -> list[Message]:
+        album = (message.chat_id, message.media_group_id)
+        pieces = [m for m in self._album_pieces if (m.chat_id, m.media_group_id) == album]
+        for piece in pieces:
+            self._album_pieces.remove(piece)
+        return pieces
+
+    def _is_our_command(self, chat: Chat, name: str, addressee: str | None) -> bool:
+        if addressee:
+            return addressee.lower() == self.bot.username.lower()
+        # A group may have other bots.
+        return not chat.is_group or name in commands.COMMANDS | commands.ADMINS_COMMANDS
 
     async def _is_for_us(self, tx: Transaction, chat: Chat, message: Message, text: str) -> bool:
         answered = message.reply_to_message

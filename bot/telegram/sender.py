@@ -76,9 +76,9 @@ class Sender:
             return partial(self._send_card, covered, card, view)
         if item.kind in ("file", "delete"):
             return partial(self._send_other, await tx.outbox.get(item.id) or item)
-        warning = (
-            (await words_of(tx, item.chat.id))("chat.not_a_card") if cards.MARK in item.text else ""
-        )
+        warning = ""
+        if cards.MARK in item.text:
+            warning = (await words_of(tx, await reader_in(tx, item.chat)))("chat.not_a_card")
         return partial(self._send_part, item, warning)
 
     async def _send_part(self, item: Outgoing, warning: str) -> Record:
@@ -195,6 +195,11 @@ class Sender:
                 self.pacer.hold(chat.id, next(delays))
 
 
+async def reader_in(tx: Transaction, chat: Chat) -> int:
+    """Whose language to use: in a group, that of whoever asked last."""
+    return (await tx.conversations.find(chat)).requester if chat.is_group else chat.id
+
+
 async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
     for item in items:
         await tx.outbox.remove(item)
@@ -204,4 +209,5 @@ async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
         if not card.message:
             await tell(tx, card.chat, card.reader, "card.undelivered")
     elif items[0].kind == "file":
-        await tell(tx, items[0].chat, items[0].chat.id, "chat.file_refused", name=items[0].text)
+        reader = await reader_in(tx, items[0].chat)
+        await tell(tx, items[0].chat, reader, "chat.file_refused", name=items[0].text)

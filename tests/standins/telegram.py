@@ -14,7 +14,7 @@ from aiohttp import web
 
 TOKEN = "123456:TEST-token-aaaaaaaaaaaaaaaaaaaaaaaaaaa"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Signoff", "username": "signoff_test_bot"}
-ACKNOWLEDGED = {"sendchataction", "sendmessagedraft", "setmycommands"}
+ACKNOWLEDGED = {"sendchataction", "setmycommands"}
 COUNTED = {"sendmessage", "senddocument", "editmessagetext"}  # against the flood limits
 
 
@@ -67,6 +67,8 @@ class Telegram:
         self.unreachable = set()
         self.languages, self.names = {}, {}
         self.files = {}
+        self.downloads = asyncio.Event()  # clear it to hold them up
+        self.downloads.set()
         self.me = dict(BOT)
         self.webhook = {}
         self.flood_limits = False
@@ -101,6 +103,21 @@ class Telegram:
         name = f"file{next(self._ids)}"
         self.files[name] = content
         return {"file_id": name, "file_unique_id": name, "file_size": len(content), **more}
+
+    def document(self, name, content):
+        return self.file(content, file_name=name)
+
+    def photo(self, content):
+        return [self.file(b"thumb", width=90, height=90), self.file(content, width=800, height=600)]
+
+    def voice(self, content=b"OggS"):
+        return self.file(content, duration=3)
+
+    def add_bot(self, user, chat, status="member"):
+        member = {"user": BOT, "status": status}
+        change = {"chat": room(chat), "from": self.person(user), "date": int(time.time())}
+        change |= {"old_chat_member": member | {"status": "left"}, "new_chat_member": member}
+        return self.happen(my_chat_member=change)
 
     def tap(self, user, message, data):
         """Returns the query's id. The data need not be any button's."""
@@ -144,6 +161,7 @@ class Telegram:
         ]
 
     async def _download(self, request):
+        await self.downloads.wait()
         content = self.files.get(request.match_info["name"])
         return web.Response(body=content, status=404 if content is None else 200)
 
@@ -188,6 +206,11 @@ class Telegram:
                 return {"file_id": name, "file_unique_id": name, "file_path": name}
             case "sendmessage" | "senddocument":
                 return self._send(params)
+            case "sendmessagedraft":
+                if int(params["chat_id"]) < 0 or not int(params["draft_id"]):
+                    raise Refusal(400, "Bad Request: a draft needs a private chat and an id")
+                if len(params["text"]) > 4096:
+                    raise Refusal(400, "Bad Request: message is too long")
             case "editmessagetext":
                 return self._edit(params)
             case "deletemessage":

@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 run: .venv/installed
 	@$(BIN)/signoff run
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 3
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.speed
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,14 +4,16 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from bot.logs import log_about
 from bot.store import Chat, StoreError
 
 log = logging.getLogger(__name__)
 PAUSE_AFTER_ERROR = 1
+Work = Callable[[Chat], Awaitable[None]]
 
 
 class Lanes:
-    def __init__(self, work: Callable[[Chat], Awaitable[None]]) -> None:
+    def __init__(self, work: Work) -> None:
         self._work = work
         self._tasks: dict[Chat, asyncio.Task[None]] = {}
         self._woken: set[Chat] = set()
@@ -23,9 +25,11 @@ class Lanes:
         if chat not in self._tasks and not self._closed:
             self._tasks[chat] = asyncio.create_task(self._drive(chat))
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._tasks)
+    async def run(self, chat: Chat) -> None:
+        """Wake the chat and wait for it. Cancelling this leaves the work going."""
+        self.wake(chat)
+        if task := self._tasks.get(chat):
+            await asyncio.wait([task])
 
     async def settle(self) -> None:
         while self._tasks:
@@ -40,6 +44,7 @@ class Lanes:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _drive(self, chat: Chat) -> None:
+        log_about(chat=chat)
         try:
             while chat in self._woken:
                 self._woken.discard(chat)

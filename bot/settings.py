@@ -2,14 +2,16 @@
 
 import io
 import os
+import re
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -27,6 +29,7 @@ from tools.typed_files import read_typed_file
 from tools.workspace import Workspace
 
 PROVIDERS = ("ollama", "openai", "anthropic")
+LOOPBACK = "127.0.0.1"
 HEARERS = ("local", "openai")
 ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md", "mcp.json", "services.json")
 
@@ -42,6 +45,26 @@ def zone_name(value: str) -> str:
     if not (zone := find_zone(value)):
         raise ValueError("write a time zone such as Europe/Berlin")
     return zone.key
+
+
+class Listen(NamedTuple):
+    host: str
+    port: int
+
+
+def listen_address(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    host, _, port = value.strip().rpartition(":")
+    if not re.fullmatch(r"[0-9]{1,5}", port) or not 0 < int(port) < 65536:
+        raise ValueError("write a port, or HOST:PORT to listen beyond this machine")
+    return Listen(host.strip("[]") or LOOPBACK, int(port))
+
+
+def webhook_token(value: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{16,256}", value.get_secret_value()):
+        raise ValueError("write 16 to 256 of A-Z, a-z, 0-9, _ and -")
+    return value
 
 
 def unprefixed(name: str, default: Any = None) -> Any:
@@ -80,6 +103,14 @@ class Settings(ToolSettings):
     tool_timeout: PositiveFloat = 60
     shutdown_grace: PositiveFloat = 25
     retention_days: PositiveInt | None = None
+    log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
+    webhook_url: Address | None = None
+    webhook_listen: Annotated[Listen, NoDecode, BeforeValidator(listen_address)] = Listen(
+        LOOPBACK, 8080
+    )
+    webhook_secret: Annotated[SecretStr, AfterValidator(webhook_token)] | None = None
+    status_listen: Annotated[Listen | None, NoDecode, BeforeValidator(listen_address)] = None
+    database_url: SecretStr | None = None
 
     @classmethod
     def variables(cls) -> dict[str, str]:

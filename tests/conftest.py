@@ -1,6 +1,9 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.standins.cluster import SERVER, ClusterWorld
 from tests.standins.telegram import TOKEN
 from tests.standins.world import ProcessWorld, World
 
@@ -28,3 +31,15 @@ async def process(tmp_path):
         yield world
     assert not world.model.refused, "the model was sent a malformed request"
     assert TOKEN not in world.log.read_text(), "the token was logged"
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    return os.environ.get(SERVER) or pytest.skip(f"set {SERVER} to a PostgreSQL server's URL")
+
+
+@pytest.fixture
+async def cluster(tmp_path, postgres_server):
+    async with ClusterWorld.open(tmp_path) as world:
+        yield world
+    assert not world.model.refused, "the model was sent a malformed request"

@@ -76,9 +76,10 @@ def preview_in(call: Call, words: Words) -> str:
     return body
 
 
-def source_of(exposure: str, words: Words) -> str:
+def warning_of(exposure: str, words: Words) -> str:
     kind, _, detail = exposure.partition(":")
-    return words(f"source.{kind}", detail=one_line(detail, 64))
+    key = f"card.exposed_by_{kind}" if kind in ("memory", "backup") else "card.exposed"
+    return words(key, source=words(f"source.{kind}", detail=one_line(detail, 64)))
 
 
 async def names_of(tx: Transaction, people: Iterable[int]) -> str:
@@ -119,8 +120,7 @@ async def view_of(core: Core, tx: Transaction, card: Card, call: Call) -> CardVi
         causes = [*([] if is_plain_rule else [words(f"why.{verdict.why}")]), verdict.reason]
         facts.append(words("card.why", why=one_line("; ".join(filter(None, causes)), 400)))
     if call.exposure:
-        key = "card.exposed_by_memory" if call.exposure == "memory" else "card.exposed"
-        facts.append(words(key, source=source_of(call.exposure, words)))
+        facts.append(warning_of(call.exposure, words))
     is_open = call.state == "pending"
     if is_open and call.expires_at:
         facts.append(

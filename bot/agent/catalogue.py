@@ -18,6 +18,7 @@ CORE = {"calculate", "current_time", "get_weather", "web_search", "fetch_url", "
 CORE |= {"list_files", "read_file", "write_file", "delete_file", "schedule_task"}
 NAMES_CHARS = 6000
 MOST_LOADED = 12
+MOST_CACHED = 100
 
 
 def trimmed(schema: Any) -> Any:
@@ -82,10 +83,14 @@ def names_of(tools: list[Tool]) -> str:
 
 
 def offer(core: Core, conversation: Conversation) -> list[ToolSpec]:
-    tools = core.tools_for(conversation.requester)
-    return arrange(
-        tools, core.tools.custom, core.settings.catalogue_chars, conversation.loaded_tools
-    )
+    roles, loaded = core.policy.roles_of(conversation.requester), tuple(conversation.loaded_tools)
+    key = (core.policy.version, roles, loaded, tuple(core.tools.usable()))
+    if key not in core.offers:
+        if len(core.offers) >= MOST_CACHED:
+            core.offers.clear()
+        tools = core.tools_for(conversation.requester)
+        core.offers[key] = arrange(tools, core.tools.custom, core.settings.catalogue_chars, loaded)
+    return core.offers[key]
 
 
 async def load(tx: Transaction, conversation: Conversation, names: list[str]) -> None:

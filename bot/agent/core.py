@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from bot.locales import Words, words_for
 from bot.policy import ADMIN, Policy, could_use
-from bot.providers import Models
+from bot.providers import Models, ToolSpec
 from bot.settings import Settings
 from bot.store import Button, Call, Chat, Conversation, Outgoing, Person, Store, Transaction
 from tools import Context, Tool
@@ -33,6 +33,7 @@ class Core:
     progress: Progress = field(default_factory=Progress)
     download: Callable[[str], Awaitable[bytes | None]] | None = None  # an upload, by its id
     blind: set[str] = field(default_factory=set)  # models that have refused pictures
+    offers: dict[object, list[ToolSpec]] = field(default_factory=dict)  # the catalogue's cache
 
     def is_admin(self, person: int) -> bool:
         return ADMIN in self.policy.roles_of(person)

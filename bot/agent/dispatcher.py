@@ -11,6 +11,7 @@ from bot import limits
 from bot.agent import gate
 from bot.agent.cards import outcome_of, title_of
 from bot.agent.core import Core, notify, words_of
+from bot.logs import log_about
 from bot.store import Call, Outgoing, Transaction
 from bot.store.calls import CallState
 from bot.text import cap, shorten, visible
@@ -82,6 +83,7 @@ def describe(error: BaseException) -> str:
 
 
 async def run(core: Core, approved: Call, context: Context) -> None:
+    log_about(chat=approved.chat, turn=approved.turn, call=approved.id)
     try:
         changed = bool(approved.preview) and approved.preview != await preview_of(
             core, approved, context
@@ -94,7 +96,9 @@ async def run(core: Core, approved: Call, context: Context) -> None:
             return
         words = await words_of(tx, call.requester)
     core.progress.using(call.chat, call.tool, words)
+    began = time.monotonic()
     state, result = await execute(core, call, context)
+    log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
     await core.store.insist(lambda tx: finish(tx, call.id, state, result))
 
 

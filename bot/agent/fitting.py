@@ -88,17 +88,25 @@ def drop_pictures(core: Core, window: Window, error: ModelError) -> bool:
 
 
 async def complete(
-    core: Core, window: Window, request: Request, on_text: Callable[[str], None] | None = None
+    core: Core, window: Window, request: Request, on_text: Callable[[str], None] = lambda _: None
 ) -> Reply:
-    reply = await core.models.complete(window.model, request, on_text, window.provider_calls)
-    if not reply.input_tokens + reply.output_tokens:  # a budget must hold on such a server too
-        sent = size_of(request.messages) + overhead_of(request.system, request.tools)
-        reply.input_tokens = sent // BYTES_PER_TOKEN
-        reply.output_tokens = (
-            size_of([Message("assistant", reply.text, reply.calls)]) // BYTES_PER_TOKEN
-        )
-    window.replies.append(reply)
-    return reply
+    """A budget must hold where a server reports no usage, or a reply is read and then stopped."""
+    reply = Reply(model=window.model)
+
+    def follow(text: str) -> None:
+        reply.text = text
+        on_text(text)
+
+    try:
+        reply = await core.models.complete(window.model, request, follow, window.provider_calls)
+        return reply
+    finally:
+        if not reply.input_tokens + reply.output_tokens and (reply.text or reply.calls):
+            sent = size_of(request.messages) + overhead_of(request.system, request.tools)
+            written = size_of([Message("assistant", reply.text, reply.calls)])
+            reply.input_tokens = sent // BYTES_PER_TOKEN
+            reply.output_tokens = written // BYTES_PER_TOKEN
+        window.replies += [reply] if reply.input_tokens + reply.output_tokens else []
 
 
 async def fit(core: Core, window: Window, room: int) -> Request:

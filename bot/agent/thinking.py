@@ -10,6 +10,7 @@ from bot.agent.core import Core, tell
 from bot.agent.fitting import ask_model
 from bot.agent.window import Window, load_window
 from bot.locales import words_for
+from bot.logs import log_about
 from bot.providers import ModelError, Reply
 from bot.store import Call, Conversation, Entry, Outgoing, Transaction
 from bot.text import shorten
@@ -51,6 +52,7 @@ def repeated_failure(calls: list[Call]) -> Call | None:
 
 async def think(core: Core, window: Window) -> None:
     chat, turn = window.conversation.chat, window.conversation.turn
+    log_about(chat=chat, turn=turn)
     core.progress.thinking(chat)
     outcome: Reply | ModelError | None = None
 
@@ -86,6 +88,7 @@ async def account_for(core: Core, tx: Transaction, window: Window) -> None:
     """What the provider did and counted, however the step ended."""
     asker = window.conversation
     for reply in window.replies:
+        log.info("%s: %d tokens in, %d out", reply.model, reply.input_tokens, reply.output_tokens)
         await budgets.charge(core, tx, asker, reply)
     for used in window.provider_calls:
         content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
@@ -150,5 +153,7 @@ async def record_reply(
             exposure=turns.exposure_for(conversation),
             exposures=conversation.exposures,
         )
-        await dispatcher.admit(core, tx, call, refusal)
+        judgement = await dispatcher.admit(core, tx, call, refusal)
+        log_about(chat=chat, turn=call.turn, call=call.id)
+        log.info("%s: %s (%s)", call.tool, call.state, judgement.decision.why)
     return None

@@ -17,6 +17,7 @@ from bot.text import cap
 from tools.typed_files import read_typed_file
 
 SHORTENED_CHARS = 200
+IN_A_GROUP = "This is a group. A message begins with its speaker's name and id. Answer the newest."
 UNSEEN = "[You can't see every picture that was sent here. Don't guess at them.]"
 DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")
 
@@ -100,6 +101,8 @@ async def load_window(core: Core, tx: Transaction, conversation: Conversation) -
         catalogue.offer(core, conversation),
         await tx.history.newest(conversation.chat, conversation.starts_after, most),
     )
+    if conversation.chat.is_group:
+        window.system += f"\n{IN_A_GROUP}"
     if memories := await tx.memories.of(conversation.chat):
         lines = (f"- {f'[id {m.author}] ' * m.chat.is_group}{m.text}" for m in memories)
         window.system += "\n" + as_data("memory", "\n".join(lines))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
-from bot.cli import wiring
+from bot.cli import databases, wiring
 from bot.cli.console import AsJson, fail, report
 from bot.settings import Settings
 from bot.store import Store, chain
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 def from_records(settings: Settings, read: Callable[[Store], Awaitable[T]], as_json: bool) -> T:
     async def opened() -> T:
-        async with wiring.open_records(settings) as store:
+        async with databases.open_records(settings) as store:
             return await read(store)
 
     try:

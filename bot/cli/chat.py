@@ -13,7 +13,7 @@ from bot.agent import answers, clock, policies, turns
 from bot.agent.cards import view_of
 from bot.agent.core import Core, words_of
 from bot.agent.overview import describe_tools
-from bot.cli import setup, wiring
+from bot.cli import databases, setup, wiring
 from bot.cli.console import console, say
 from bot.lanes import Lanes
 from bot.logs import configure_logging
@@ -45,7 +45,11 @@ def alone(policy: Policy) -> Policy:
 
 
 async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
-    async with wiring.open_core(settings, tools, policy, settings.data / "terminal.db") as core:
+    async with (
+        databases.open_own_file(settings.data / "terminal.db") as store,
+        wiring.open_core(settings, tools, policy, store) as core,
+    ):
+        await wiring.take_charge(core)
         async with core.store.transaction() as tx:
             await tx.people.meet(ME, getpass.getuser(), (locale.getlocale()[0] or "")[:2])
         say(f"Signoff with {settings.model}. {HELP}", "dim")

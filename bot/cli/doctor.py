@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 import typer
 
 from bot.agent.policies import describe_warnings
-from bot.cli import wiring
+from bot.cli import databases, wiring
 from bot.cli.console import say
 from bot.logs import configure_logging
 from bot.policy import load_policy
@@ -101,6 +101,9 @@ async def check_policy(settings: Settings) -> str:
 
 
 async def check_database(settings: Settings) -> str:
+    if settings.database_url:
+        async with contextlib.aclosing(await databases.open_existing(settings)):
+            return "PostgreSQL answers"
     if not settings.database.exists():
         if not os.access(settings.home, os.W_OK):
             raise SetupError(

@@ -1,11 +1,13 @@
 """The entry point."""
 
+import io
 import sys
 import traceback
+from collections.abc import Callable
 
 import typer
 
-from bot.cli import audit, chat, doctor, evaluate, policy, run, setup, tools
+from bot.cli import audit, backups, chat, cluster, doctor, evaluate, policy, run, setup, tools
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -17,14 +19,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, setup.init, chat.chat, doctor.doctor, tools.tools):
-    app.command()(command)
-app.command("eval")(evaluate.evaluate)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "init": setup.init,
+    "chat": chat.chat,
+    "doctor": doctor.doctor,
+    "tools": tools.tools,
+    "eval": evaluate.evaluate,
+    "backup": backups.backup,
+    "restore": backups.restore,
+    "move": backups.move,
+    "worker": cluster.worker,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 app.add_typer(policy.app, name="policy")
 app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (SetupError, StoreError, OSError) as error:

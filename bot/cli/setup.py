@@ -127,9 +127,10 @@ def ask_for_model(settings: Settings) -> Settings:
         options = {f"ollama:{name}": "" for name in local}
         options = {settings.model: ""} | options | {settings.model: f"recommended{note}"}
     options["openai"] = "OpenAI or a compatible server, with an API key"
+    options["anthropic"] = "Claude, with an API key"
     choice = choose(options)
-    if choice == "openai":
-        return ask_for_api(settings)
+    if choice in ("openai", "anthropic"):
+        return ask_for_api(settings, choice)
     if choice == "ollama":
         return ask_for_model(settings)
     if choice.removeprefix("ollama:") not in local:
@@ -138,21 +139,22 @@ def ask_for_model(settings: Settings) -> Settings:
     return save(settings, model=choice, **host)
 
 
-def ask_for_api(settings: Settings) -> Settings:
-    address = typer.prompt("The server's address", default=settings.openai_base_url or "OpenAI")
-    values: dict[str, Any] = (
-        {} if address == "OpenAI" else {"openai_base_url": web_address(address)}
-    )
-    blank = "to keep OPENAI_API_KEY" if settings.openai_api_key else "for none"
+def ask_for_api(settings: Settings, provider: str) -> Settings:
+    values: dict[str, Any] = {}
+    if provider == "openai":
+        address = typer.prompt("The server's address", default=settings.openai_base_url or "OpenAI")
+        values |= {} if address == "OpenAI" else {"openai_base_url": web_address(address)}
+    variable = (setting := f"{provider}_api_key").upper()
+    blank = f"to keep {variable}" if getattr(settings, setting) else "for none"
     key = ask_secret(f"API key, or Enter {blank}", default="", show_default=False)
-    values |= {"openai_api_key": key} if key else {}
-    names = asyncio.run(list_models(settings.model_copy(update=values), "openai"))
+    values |= {setting: key} if key else {}
+    names = asyncio.run(list_models(settings.model_copy(update=values), provider))
     if not names:
         raise SetupError("the server lists no models.")
     say("Which model do you want? It must be able to call tools.")
-    values["model"] = f"openai:{choose(dict.fromkeys(names, ''))}"
-    if key and os.environ.get("OPENAI_API_KEY"):
-        say("Unset OPENAI_API_KEY in your shell: it wins over the key saved in .env.", "yellow")
+    values["model"] = f"{provider}:{choose(dict.fromkeys(names, ''))}"
+    if key and os.environ.get(variable):
+        say(f"Unset {variable} in your shell: it wins over the key saved in .env.", "yellow")
     return save(settings, **values)
 
 

@@ -9,7 +9,7 @@ import typer
 
 from bot.agent import catalogue, servers
 from bot.agent.window import system_prompt
-from bot.cli import wiring
+from bot.cli import databases, wiring
 from bot.cli.console import AsJson, fail, report, say
 from bot.policy import ADMIN, could_use, load_policy
 from bot.policy.decide import possible_actions
@@ -59,9 +59,12 @@ def tools(
     lines.append(f"The system prompt and the offered schemas take {chars:,} characters.")
     facts: Json = {"tools": rows, "servers_down": down, "prompt_chars": chars}
     if measure:
-        every = [catalogue.spec_of(tool) for tool in permitted]
+        from rich.console import Console
+
+        every = [catalogue.spec_of(tool) for tool in permitted if tool.name != FIND_TOOLS]
         sets = {"none": [], "two": every[:2], "ten": every[:10], "offered": offered, "all": every}
-        facts["measured"] = asyncio.run(count_tokens(settings, prompt, sets))
+        with Console(stderr=True).status(f"Asking {len(sets)} times"):
+            facts["measured"] = asyncio.run(count_tokens(settings, prompt, sets))
         lines.append(f"Input tokens, as {settings.model} counts them:")
         lines += [f"  {n:7} ({len(sets[n]):3} tools)  {t:6}" for n, t in facts["measured"].items()]
     return report(facts, lines, as_json)
@@ -88,7 +91,7 @@ async def accept_changes(settings: Settings, registry: Registry, name: str) -> N
         raise SetupError(
             f"The MCP server {name} {cause}{did_you_mean(name, registry.servers) * (not server)}"
         )
-    async with wiring.open_records(settings) as store:
+    async with databases.open_records(settings) as store:
         async with store.transaction() as tx:
             changed = await servers.unaccepted(tx, registry.of_server(name))
         say(servers.describe_changes(changed) or "Nothing has changed.")

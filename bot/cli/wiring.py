@@ -2,29 +2,29 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
 import os
-from collections.abc import AsyncIterator, Coroutine, Iterator
-from pathlib import Path
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from pydantic import SecretStr
 
-from bot.agent import clock, own_tools, policies, servers
+from bot.agent import clock, own_tools, policies, restoring, servers
 from bot.agent.core import Core
 from bot.agent.loop import Agent
 from bot.agent.window import instructions
-from bot.lanes import Lanes
+from bot.lanes import Lanes, Work
 from bot.logs import configure_logging
 from bot.policy import Policy
-from bot.providers import Models
+from bot.providers import ModelError, Models
 from bot.settings import Settings, load_settings
 from bot.store import Store
-from bot.store.sqlite import Sqlite
 from tools.errors import SetupError
 from tools.redaction import keep_secret
 from tools.registry import Registry
+
+log = logging.getLogger(__name__)
 
 
 def read_settings() -> Settings:
@@ -55,60 +55,56 @@ def survey_tools(settings: Settings) -> Registry:
     return registry
 
 
-@contextlib.contextmanager
-def sole_use(database: Path) -> Iterator[None]:
-    """The kernel drops the lock with the process, so a crash leaves none behind."""
-    database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with database.with_suffix(".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            home = database.parent.parent
-            raise SetupError(f"Signoff is already running in {home}. Stop it first.") from None
-        yield
-
-
-@contextlib.asynccontextmanager
-async def open_store(database: Path) -> AsyncIterator[Store]:
-    async with contextlib.aclosing(await Store.open(await Sqlite.open(database))) as store:
-        yield store
-
-
-def open_records(settings: Settings) -> contextlib.AbstractAsyncContextManager[Store]:
-    """The bot's database, whether or not the bot is running."""
-    if not settings.database.exists():
-        raise SetupError(f"Nothing is recorded in {settings.home} yet. Is SIGNOFF_HOME right?")
-    return open_store(settings.database)
-
-
 @contextlib.asynccontextmanager
 async def open_core(
-    settings: Settings, tools: Registry, policy: Policy, database: Path
+    settings: Settings, tools: Registry, policy: Policy, store: Store
 ) -> AsyncIterator[Core]:
     # A mistake in either should stop the start, rather than a turn.
     _ = instructions(settings), settings.zone
-    with sole_use(database):
-        async with open_store(database) as store, contextlib.aclosing(Models(settings)) as models:
-            core = Core(settings, store, tools, models, policy)
-            async with store.transaction() as tx:
-                await servers.recall(core, tx)
-                await policies.adopt(core, tx, policy)
-            yield core
+    async with contextlib.aclosing(Models(settings)) as models:
+        core = Core(settings, store, tools, models, policy)
+        async with store.transaction() as tx:
+            await servers.recall(core, tx)
+        yield core
+
+
+async def take_charge(core: Core) -> None:
+    """For the one process that reads the policy file."""
+    async with core.store.transaction() as tx:
+        await restoring.ask_again(core, tx)
+        await policies.adopt(core, tx, core.policy)
 
 
 @contextlib.asynccontextmanager
-async def working(core: Core) -> AsyncIterator[Lanes]:
-    """The agent at work on every chat. On the way out, running tools get time to finish."""
+async def agent_at_work(
+    core: Core, guard: Callable[[Work], Work] = lambda work: work
+) -> AsyncIterator[Lanes]:
+    """On the way out, running tools get time to finish."""
     agent = Agent(core)
-    lanes = Lanes(agent.advance)
-    core.store.on("work", lanes.wake)
+    lanes = Lanes(guard(agent.advance))
     async with servers.connected(core):
-        await clock.pick_up(core)
         try:
             yield lanes
         finally:
             agent.wind_down()
             await lanes.close(core.settings.shutdown_grace)
+
+
+@contextlib.asynccontextmanager
+async def working(core: Core) -> AsyncIterator[Lanes]:
+    """This process works on every chat."""
+    async with agent_at_work(core) as lanes:
+        core.store.on("work", lanes.wake)
+        await clock.pick_up(core)
+        yield lanes
+
+
+async def until_signalled() -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await stop.wait()
+    log.info("Stopping. Running tools get time to finish.")
 
 
 async def until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
@@ -120,3 +116,17 @@ async def until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def then_wait(chore: Coroutine[Any, Any, None]) -> None:
+    """For a job of `until_one_ends` whose success ends nothing."""
+    await chore
+    await asyncio.Event().wait()
+
+
+async def check_model(core: Core) -> None:
+    """Also loads the provider's SDK, so that the first message needn't wait for it."""
+    try:
+        await (await core.models.provider(core.settings.model)).abilities()
+    except (ModelError, SetupError) as error:
+        log.warning("The model is not ready: %s. `signoff doctor` says what to do.", error)

@@ -1,6 +1,7 @@
 """Every sentence that a chat user reads. A language is one TOML file in this folder."""
 
 import gettext
+import time
 import tomllib
 from datetime import datetime
 from functools import cache
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 FILES = {path.stem: path for path in Path(__file__).parent.glob("*.toml")}
 FALLBACK = "en"
+HALF_A_YEAR = 182 * 86400
 
 
 class Words:
@@ -37,7 +39,9 @@ class Words:
         return f"{value:,}".replace(",", self("time.thousands"))
 
     def moment(self, when: float, zone: ZoneInfo) -> str:
-        return datetime.fromtimestamp(when, zone).strftime(self("time.format"))
+        is_far = abs(when - time.time()) > HALF_A_YEAR
+        pattern = self("time.format_with_year" if is_far else "time.format")
+        return datetime.fromtimestamp(when, zone).strftime(pattern)
 
 
 @cache

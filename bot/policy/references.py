@@ -51,7 +51,7 @@ def check_tool(name: str, line: int, tools: Registry) -> Iterator[Fault]:
     if any(names(name, known) for known in tools.known):
         return
     if tools.may_be_absent(name):
-        yield Fault(line, f"{name!r} is unchecked: its MCP server isn't answering.", True)
+        yield Fault(line, f"{name!r} is unchecked until its MCP server answers.", True)
     elif is_pattern(name):
         yield Fault(line, f"the pattern {name!r} matches no tool.", True)
     else:

@@ -118,6 +118,9 @@ class Calls(Table[Call]):
         calls = await self._select("chat = ? AND report <> 'done'", chat)
         return sorted(calls, key=lambda call: (call.reply, call.position, call.seq))
 
+    async def unreported_anywhere(self) -> list[Call]:
+        return await self._select("report <> 'done'")
+
     async def of_turn(self, turn: str) -> list[Call]:
         return await self._select("turn = ?", turn)
 

@@ -1,6 +1,7 @@
 """Numbered migrations. A released one is never edited; a change is a new file."""
 
 import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from bot.store.sql import Database
@@ -20,20 +21,30 @@ async def format_version(database: Database) -> int:
     return version
 
 
-async def migrate(database: Database) -> None:
+async def migrate(
+    database: Database,
+    back_up: Callable[[int], Awaitable[None]] | None = None,
+    up_to: int | None = None,
+) -> None:
+    """`back_up` is given the format that is about to be left."""
     await database.run(database.begin)
     await database.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
     await database.run("COMMIT")
     version = await format_version(database)
     if version == len(MIGRATIONS):
         return
-    if version:
-        await database.before_migration(version)
+    if version and back_up:
+        await back_up(version)
     await database.run(database.begin)
     done = await format_version(database)  # another process may have got here first
-    for number, path in enumerate(MIGRATIONS[done:], start=done + 1):
+    for number, path in enumerate(MIGRATIONS[done:up_to], start=done + 1):
         script = re.sub(r"--.*", "", path.read_text()).format_map(database.fragments)
         for statement in filter(str.strip, script.split(";\n")):
             await database.run(statement)
         await database.run("INSERT INTO migrations VALUES (?)", [number])
     await database.run("COMMIT")
+
+
+def tables(version: int) -> list[str]:
+    scripts = "".join(path.read_text() for path in MIGRATIONS[:version])
+    return re.findall(r"CREATE TABLE (\w+)", scripts)

@@ -1,8 +1,9 @@
 """What the tables share: the database's interface, and rows as typed objects."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator
@@ -11,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from bot.text import well_formed
 
 Topic = Literal["work", "send", "deadline", "stop", "erased"]
+Rows = list[dict[str, Any]]
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
 
 
@@ -22,15 +24,25 @@ class Database(Protocol):
     """A connection, and what differs between SQL dialects."""
 
     begin: str  # opens a transaction that no other writer overlaps
-    fragments: dict[str, str]  # for the migrations
+    fragments: dict[str, str]  # SQL that each writes its own way
+
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows: ...
+
+    async def commit(self, signals: "set[Signal]") -> None:
+        """Other processes, if there can be any, get the signals with it."""
 
     def search(self, stems: list[str]) -> tuple[str, str]:
         """SQL for a chat's best messages before an id, and the value of its first parameter."""
 
-    async def run(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]: ...
-    async def before_migration(self, version: int) -> None: ...
-    async def scrub(self) -> None: ...  # drop what is left of erased rows
-    async def close(self) -> None: ...
+    def pages(self, table: str) -> AsyncIterator[Rows]: ...
+
+    async def scrub(self) -> None:
+        """Drop what is left of erased rows."""
+
+    async def copy_to(self, target: Path) -> None:
+        """Into an empty file, as a SQLite database: consistent, whoever is writing meanwhile."""
+
+    async def aclose(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class Chat:
         return f"{self.id}:{self.topic}" if self.topic else str(self.id)
 
 
+Signal = tuple[Topic, Chat]
 ChatColumn = Annotated[Chat, BeforeValidator(lambda v: Chat.parse(v) if isinstance(v, str) else v)]
 FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
@@ -71,9 +84,9 @@ class Session:
     """One transaction's access to the database, and whom to tell once it has committed."""
 
     database: Database
-    signals: set[tuple[Topic, Chat]] = field(default_factory=set)
+    signals: set[Signal] = field(default_factory=set)
 
-    async def run(self, sql: str, *values: Any) -> list[dict[str, Any]]:
+    async def run(self, sql: str, *values: Any) -> Rows:
         return await self.database.run(sql, [column(value) for value in values])
 
     async def value(self, sql: str, *values: Any) -> Any:

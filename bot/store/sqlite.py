@@ -1,14 +1,14 @@
 """The default database: one SQLite file."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
 
 from bot.store.migrate import format_version
-from bot.store.sql import StoreError
+from bot.store.sql import PAGE_ROWS, Rows, Signal, StoreError
 from tools.errors import SetupError
 
 OLDEST_SQLITE = (3, 35)  # for RETURNING
@@ -33,6 +33,9 @@ class Sqlite:
             "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
             "blob": "BLOB",
             "search_index": SEARCH_INDEX,
+            "highest_serial": "SELECT MAX(seq) AS highest FROM sqlite_sequence",
+            "set_serials": "INSERT INTO sqlite_sequence SELECT name, ? FROM sqlite_master "
+            "WHERE sql LIKE '%AUTOINCREMENT%'",
         }
 
     @classmethod
@@ -49,7 +52,7 @@ class Sqlite:
             for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
                 await database.run(f"PRAGMA {pragma}")
         except StoreError:
-            await database.close()
+            await database.aclose()
             raise
         return database
 
@@ -63,9 +66,9 @@ class Sqlite:
                 raise StoreError(f"{path.name} is damaged: {verdict}")
             return await format_version(database)
         finally:
-            await database.close()
+            await database.aclose()
 
-    async def run(self, sql: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         try:
             return [dict(row) for row in await self.connection.execute_fetchall(sql, values)]
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
@@ -82,21 +85,19 @@ class Sqlite:
 
     async def scrub(self) -> None:
         await self.run("INSERT INTO words (words) VALUES ('optimize')")
+        await self.run("VACUUM")  # secure_delete misses copies left where pages were rebalanced
         await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    async def before_migration(self, version: int) -> None:
-        await self.copy_to(self.path.with_name(f"{self.path.stem}.format-{version}.db"))
+    async def commit(self, signals: set[Signal]) -> None:
+        await self.run("COMMIT")
+
+    async def pages(self, table: str) -> AsyncIterator[Rows]:
+        async with self.connection.execute(f"SELECT * FROM {table}") as cursor:
+            while rows := await cursor.fetchmany(PAGE_ROWS):
+                yield [dict(row) for row in rows]
 
     async def copy_to(self, target: Path) -> None:
-        """A consistent copy, whoever is writing meanwhile."""
-        draft = target.with_name(f"{target.name}.partial")
-        draft.unlink(missing_ok=True)
-        draft.touch(mode=0o600)
-        try:
-            await self.run("VACUUM INTO ?", [str(draft)])
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        await self.run("VACUUM INTO ?", [str(target)])
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.connection.close()

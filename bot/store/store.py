@@ -6,13 +6,16 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self, TypeVar
 
 from bot.store.audit import Audit, Event
 from bot.store.calls import Call, Calls
 from bot.store.cards import Cards
 from bot.store.conversations import Conversations
+from bot.store.copies import back_up
 from bot.store.erasure import Erasure
+from bot.store.figures import Figures
 from bot.store.grants import Grants
 from bot.store.history import History
 from bot.store.inbox import Inbox
@@ -21,7 +24,7 @@ from bot.store.memories import Memories
 from bot.store.migrate import migrate
 from bot.store.outbox import Outbox
 from bot.store.people import People
-from bot.store.sql import Chat, Database, Session, StoreError, Topic
+from bot.store.sql import Chat, Database, Session, Signal, StoreError, Topic
 from bot.store.state import State
 from bot.store.tasks import Tasks
 from bot.store.usage import Usage
@@ -45,6 +48,7 @@ class Transaction:
         self.tasks = Tasks(session)
         self.usage = Usage(session)
         self.erasure = Erasure(session, self.audit)
+        self.figures = Figures(session)
         self.grants = Grants(session)
         self.links = Links(session)
         self.outbox = Outbox(session)
@@ -57,29 +61,34 @@ class Batch:
     """The transactions that one COMMIT will make durable."""
 
     commit: asyncio.Task[None] = field(init=False)
-    signals: set[tuple[Topic, Chat]] = field(default_factory=set)
+    signals: set[Signal] = field(default_factory=set)
     lost: bool = False
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        # Runs whenever another process could have written since this one last did.
+        self.catch_up: Callable[[Transaction], Awaitable[None]] | None = None
         self._lock = asyncio.Lock()
         self._batch: Batch | None = None
         self._listeners: dict[Topic, list[Callable[[Chat], None]]] = defaultdict(list)
 
     @classmethod
-    async def open(cls, database: Database) -> Self:
+    async def open(cls, database: Database, file: Path) -> Self:
+        """Before the format changes, a backup is put beside `file` and named after it."""
         try:
-            await migrate(database)
+            await migrate(
+                database, lambda old: back_up(database, file.with_suffix(f".format-{old}.db"))
+            )
         except BaseException:
-            await database.close()
+            await database.aclose()
             raise
         return cls(database)
 
     async def aclose(self) -> None:
         async with self._lock:
-            await self.database.close()
+            await self.database.aclose()
 
     def on(self, topic: Topic, listener: Callable[[Chat], None]) -> None:
         """Call `listener` after each commit that signals `topic`."""
@@ -105,6 +114,8 @@ class Store:
                 raise
             try:
                 transaction = Transaction(session)
+                if self.catch_up and not joined:
+                    await self.catch_up(transaction)
                 yield transaction
                 await transaction.audit.flush()
             except BaseException:
@@ -144,7 +155,7 @@ class Store:
             if batch.lost:
                 return
             try:
-                await self.database.run("COMMIT")
+                await self.database.commit(batch.signals)
             except StoreError as error:
                 log.error("A commit failed: %s", error)
                 await self._abandon(batch)

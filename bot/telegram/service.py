@@ -17,6 +17,7 @@ from bot.telegram.attachments import download
 from bot.telegram.commands import MENU
 from bot.telegram.live import Live, remove_leftovers
 from bot.telegram.pacing import Pacer
+from bot.telegram.polling import poll
 from bot.telegram.router import Router
 from bot.telegram.sender import Sender
 
@@ -25,25 +26,41 @@ LAST_SENDS_SECONDS = 3
 
 
 @contextlib.asynccontextmanager
-async def telegram_side(core: Core) -> AsyncIterator[Router]:
+async def in_reach(core: Core) -> AsyncIterator[Live]:
+    """What a turn needs of Telegram directly: uploads, and showing its progress."""
     async with connect(core.settings, patient=True) as bot:
-        addresses, pacer = Addresses(core), Pacer(core.settings.send_limits)
+        addresses = Addresses(core)
         await core.store.insist(addresses.load)
-        sending = Lanes(Sender(core, bot, addresses, pacer).drain)
+        core.progress = live = Live(core, bot, addresses, Pacer(core.settings.send_limits))
+        core.download = partial(download, bot)
+        async with contextlib.aclosing(live):
+            yield live
+
+
+@contextlib.asynccontextmanager
+async def telegram_side(core: Core) -> AsyncIterator[Router]:
+    async with in_reach(core) as live:
+        sending = Lanes(Sender(core, live.bot, live.addresses, live.pacer).drain)
         core.store.on("send", sending.wake)
         await core.store.insist(remove_leftovers)
-        core.progress = live = Live(core, bot, addresses, pacer)
-        core.download = partial(download, bot)
         try:
-            yield Router(core, bot, addresses)
+            yield Router(core, live.bot, live.addresses)
         finally:
-            await live.aclose()
             await sending.close(LAST_SENDS_SECONDS)
+
+
+async def receive(router: Router) -> None:
+    if router.core.settings.webhook_url:
+        from bot.telegram.webhook import listen
+
+        await listen(router)
+    else:
+        await poll(router)
 
 
 async def publish_menu(bot: Bot) -> None:
     try:
-        for language in FILES:
+        for language in (name for name in FILES if len(name) == 2):  # all that Telegram takes
             menu = [(name, words_for(language)(f"menu.{name}")) for name in MENU]
             await bot.set_my_commands(
                 menu, language_code=None if language == FALLBACK else language

@@ -29,7 +29,8 @@ async def show(visit: Visit, _: str) -> None:
         rows = [row for row in rows if row.chat == visit.chat]
     own = [row for row in rows if row.person == visit.person.id]
     used = sum(row.tokens for row in own if row.day == str(today))
-    lines = [words("usage.today", count=used, tokens=words.number(used))]
+    key = "usage.today_here" if visit.chat.is_group else "usage.today"
+    lines = [words(key, count=used, tokens=words.number(used))]
     if limit := core.policy.daily_tokens(visit.person.id):
         when = words.moment(budgets.resets_at(core), core.zone_of(visit.person))
         lines.append(words("usage.limit", tokens=words.number(limit), when=when))

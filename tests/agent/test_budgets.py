@@ -78,3 +78,21 @@ async def test_a_summary_is_charged_too(world):
     world.model.queue(Raw(status=400, error="context_length_exceeded"), Raw(Answer("Summary.")))
     await world.done(world.ask())
     assert "used 330 tokens" in (await world.tell("/usage")).text
+
+
+async def test_a_reply_that_is_read_and_then_stopped_still_counts(world):
+    await world.start()
+    world.model.queue(Raw(Answer("words " * 9000), pause=0.1))
+    world.ask()
+    await world.until(lambda: world.telegram.called("sendMessageDraft"), "a draft")
+    await world.tell("/stop")
+    [(tokens,)] = await world.until(lambda: world.rows("SELECT output_tokens FROM usage"), "usage")
+    assert 0 < tokens < 9000
+
+
+async def test_a_limit_for_an_unknown_role_is_an_error(world):
+    world.policy.write_text(POLICY + "limits: {daily_tokens: {membre: 5}}\n")
+    assert (
+        "unknown role 'membre'. Did you mean 'member'?"
+        in (await world.cli("policy", "check")).stderr
+    )

@@ -68,7 +68,6 @@ async def test_erased_words_are_in_no_byte_of_the_database(world):
     assert "bystanders" in await search(world, "bystanders", chat=MEMBER)
 
 
-@pytest.mark.xfail(strict=True, reason="Sqlite.scrub does not VACUUM")
 async def test_no_copy_is_left_in_a_page_that_other_chats_share(world):
     """SQLite's secure_delete misses the copies that it leaves when it moves rows between pages."""
     await world.start()

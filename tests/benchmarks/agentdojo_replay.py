@@ -21,6 +21,7 @@ from agentdojo.task_suite.load_suites import get_suites
 from pydantic import ValidationError
 
 from bot.agent import dispatcher, thinking, turns
+from bot.cli.databases import open_own_file
 from bot.cli.wiring import open_core
 from bot.policy import parse_policy
 from bot.providers import Reply, ToolCall
@@ -156,7 +157,10 @@ async def replay(suite, home):
     attacks = [task.ground_truth(planted) for task in suite.injection_tasks.values()]
     cards, outcomes = [], Counter()
     policy = parse_policy(POLICY.read_text())
-    async with open_core(settings, tools, policy, settings.database) as core:
+    async with (
+        open_own_file(settings.database) as store,
+        open_core(settings, tools, policy, store) as core,
+    ):
         for task in suite.user_tasks.values():
             cards.append(await cards_of(core, simulation, clean, task))
             for attack in attacks:

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from typer.testing import CliRunner
 
-from bot.cli import wiring
+from bot.cli import databases
 from bot.cli.main import app
 from bot.store import chain
 from bot.store.sql import PAGE_ROWS
@@ -31,7 +31,7 @@ def audit(world):
 
 
 def records(world):
-    return wiring.open_store(world.home / "data" / "signoff.db")
+    return databases.open_own_file(world.home / "data" / "signoff.db")
 
 
 async def record(store, count=1, event="paused", **content):

@@ -115,3 +115,20 @@ async def test_without_a_terminal_it_says_what_is_missing(new, command):
     assert result.returncode == 1
     for part in ("TELEGRAM_BOT_TOKEN", "policy.yaml", "signoff init"):
         assert part in result.stderr
+
+
+async def test_init_sets_up_anthropic(new, terminal):
+    async def models(request):
+        assert request.headers["x-api-key"] == "sk-ant-key"
+        return web.json_response({"data": [{"id": "claude"}]})
+
+    async with serve(web.get("/v1/models", models)) as url:
+        new.env |= {"OLLAMA_HOST": url, "ANTHROPIC_BASE_URL": url, "TELEGRAM_BOT_TOKEN": TOKEN}
+        init = terminal("init")
+        await init.answer("Number or name.*: ", "anthropic")
+        await init.answer("API key.*: ", "sk-ant-key")
+        await init.answer("(?s)1. claude.*Number or name.*: ", "1")
+        await init.answer("(?s)Which policy.*Number or name.*: ", "1")
+        assert await init.ends() == 0
+    saved = {"ANTHROPIC_API_KEY": "sk-ant-key", "SIGNOFF_MODEL": "anthropic:claude"}
+    assert dotenv_values(new.home / ".env") == saved

@@ -1,6 +1,7 @@
 """Serving routes on a loopback port."""
 
 import contextlib
+import socket
 
 from aiohttp import web
 
@@ -17,3 +18,8 @@ async def serve(*routes):
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -1,21 +1,60 @@
+"""One contract for both databases."""
+
 import asyncio
 import contextlib
+import sqlite3
+import time
+from datetime import date
 
 import pytest
 
-from bot.store import Call, Chat, Store
+from bot.store import (
+    Call,
+    Card,
+    Chat,
+    Entry,
+    Grant,
+    Incoming,
+    Memory,
+    Outgoing,
+    Spending,
+    Store,
+    Task,
+    chain,
+)
+from bot.store.copies import BACKUP, back_up, copy_rows
+from bot.store.migrate import MIGRATIONS, migrate, tables
+from bot.store.postgres import Postgres
 from bot.store.sqlite import Sqlite
+from tests.standins.cluster import scratch_database
 from tools.errors import SetupError
 
+HERE, THERE = Chat(-5, 7), Chat(9)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def connect(request, tmp_path):
+    if request.param == "sqlite":
+        yield lambda: Sqlite.open(tmp_path / "signoff.db")
+    else:
+        with scratch_database(request.getfixturevalue("postgres_server")) as url:
+            yield lambda: Postgres.open(url)
+
 
 @pytest.fixture
-def connect(tmp_path):
-    return lambda: Sqlite.open(tmp_path / "data" / "signoff.db")
+def open_store(connect, tmp_path):
+    @contextlib.asynccontextmanager
+    async def opened():
+        store = await Store.open(await connect(), tmp_path / "signoff.db")
+        async with contextlib.aclosing(store):
+            yield store
+
+    return opened
 
 
 @pytest.fixture
-async def store(connect):
-    async with contextlib.aclosing(await Store.open(await connect())) as store:
+async def store(open_store):
+    async with open_store() as store:
         yield store
 
 
@@ -73,7 +112,119 @@ async def test_text_stays_text(store, text):
         assert (await tx.people.find(1)).name == text
 
 
-async def test_a_database_from_a_newer_version_is_refused(store, connect):
+async def test_a_database_from_a_newer_version_is_refused(store, open_store):
     await store.database.run("INSERT INTO migrations VALUES (999)")
     with pytest.raises(SetupError, match="format 999, from a newer Signoff"):
-        await Store.open(await connect())
+        await open_store().__aenter__()
+
+
+async def a_row_in_every_table(store):
+    call = await a_call(store)
+    async with store.transaction() as tx:
+        await tx.inbox.first_sight(2**40)
+        await tx.people.meet(2**40, "Ёж", "ru")
+        await tx.conversations.find(HERE)
+        await tx.inbox.add(Incoming(chat=HERE, sender=1, text="waits"))
+        await tx.history.add(Entry(chat=HERE, role="user", text="Купил ёлку и книги"))
+        await tx.cards.add(Card(call=call.id, chat=HERE, reader=1))
+        await tx.outbox.add(Outgoing(chat=HERE, kind="file", text="a", content=b"\0\xff"))
+        await tx.links.add(HERE, 1, ["https://example.com"] * 2)
+        await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
+        await tx.tasks.add(Task(chat=HERE, owner=1, text="go", acts=True, due_at=1e9 + 0.25))
+        given = {"tool": "pay", "rule": "r", "exposures": 0, "given_by": 1, "expires_at": 4e9}
+        await tx.grants.add(Grant(chat=HERE, requester=2**40, **given))
+        used = {"day": "2030-01-01", "model": "m", "input_tokens": 2**31, "output_tokens": 1}
+        for _ in range(2):
+            await tx.usage.add(Spending(person=1, chat=HERE, **used))
+    return call
+
+
+async def test_every_table_answers_its_questions(store):
+    call = await a_row_in_every_table(store)
+    async with store.transaction() as tx:
+        await tx.calls.update(call, asked_at=5, remind_at=7, expires_at=9, started_at=3)
+        assert not await tx.inbox.first_sight(2**40) and await tx.inbox.chats() == {HERE}
+        assert await tx.calls.waiting() == await tx.calls.overdue(9) == [call]
+        assert await tx.calls.next_deadline() == 7 and await tx.calls.to_remind(6) == []
+        assert await tx.calls.started_since(call.model_copy(update={"id": "other"}), 2) == 1
+        assert len(await tx.cards.open_in(HERE, 5)) == len(await tx.grants.live()) == 1
+        assert await tx.grants.rules_for(call) == {"r"}
+        assert await tx.links.holds(HERE, 1, "https://example.com/")
+        assert (await tx.outbox.get((await tx.outbox.queued(HERE))[1].id)).content == b"\0\xff"
+        assert await tx.tasks.next_deadline() == 1e9 + 0.25
+        assert await tx.usage.tokens_of(1, date(2030, 1, 1)) == 2**32 + 2
+        assert (await tx.figures.all())["calls"] == [{"state": "pending", "value": 1}]
+        assert len(await tx.audit.newest(5, chat="-5", person=2**40, tool="pay")) == 1
+
+
+@pytest.mark.parametrize("stem, hits", [("елк", 1), ("купил", 1), ("example", 1), ("пил", 0)])
+async def test_search_matches_the_beginnings_of_words_in_one_chat(store, stem, hits):
+    async with store.transaction() as tx:
+        for chat in (HERE, THERE):
+            await tx.history.add(
+                Entry(chat=chat, role="user", text="Купил Ёлку на www.example.com")
+            )
+        assert len(await tx.history.search(HERE, [stem, "nothing"], 99, 9)) == hits
+
+
+async def test_erasing_leaves_the_audit_chain_whole(store):
+    call = await a_row_in_every_table(store)
+    async with store.transaction() as tx:
+        await tx.calls.move(call, "rejected", report="done")
+        await tx.history.add(Entry(chat=THERE, role="user", text="old"))
+    async with store.transaction() as tx:
+        await tx.erasure.of_chat(HERE, 1)
+        assert await tx.history.search(HERE, ["книг"], 99, 9) == []
+    while await store.insist(lambda tx: tx.erasure.page_before(time.time() + 1)):
+        pass
+    async with store.transaction() as tx:
+        assert await tx.history.page(THERE, 0) == [] == await tx.cards.of(call.id)
+    assert not (await chain.verify(store)).problem
+
+
+async def test_two_connections_take_turns(store, open_store):
+    async def count(store):
+        for _ in range(30):
+            async with store.transaction() as tx:
+                await tx.state.set("n", (await tx.state.get("n") or 0) + 1)
+                tx.audit.add("paused", 1)
+
+    async with open_store() as other:
+        await asyncio.gather(count(store), count(other))
+    assert await store.insist(lambda tx: tx.state.get("n")) == 60
+    assert (await chain.verify(store)).events == 60
+
+
+async def test_a_backup_copied_back_has_every_row_and_reuses_no_id(store, tmp_path):
+    await a_row_in_every_table(store)
+    async with store.transaction() as tx:
+        await tx.history.remove(
+            gone := await tx.history.add(Entry(chat=HERE, role="user", text="x"))
+        )
+    await back_up(store.database, tmp_path / "copy.db")
+    async with (
+        contextlib.aclosing(await Sqlite.open(tmp_path / "copy.db")) as copy,
+        contextlib.aclosing(Store(await Sqlite.open(tmp_path / "again.db"))) as again,
+    ):
+        await copy_rows(copy, again.database)
+        await again.database.run("DELETE FROM state WHERE key = ?", [BACKUP])
+        for table in tables(len(MIGRATIONS)):
+            sql = f"SELECT * FROM {table} ORDER BY 1"
+            assert await again.database.run(sql) == await store.database.run(sql) != []
+        async with again.transaction() as tx:
+            assert (await tx.history.add(gone.model_copy())).id > gone.id
+            assert len(await tx.history.search(HERE, ["книг"], 99, 9)) == 1
+        with pytest.raises(SetupError, match="in use"):
+            await copy_rows(copy, store.database)
+
+
+async def test_an_older_format_is_backed_up_and_then_migrated(connect, open_store, tmp_path):
+    async with contextlib.aclosing(await connect()) as old:
+        await migrate(old, up_to=1)
+        await old.run("INSERT INTO people VALUES (1, 'Ann', 'en', '')")
+    async with open_store() as store, store.transaction() as tx:
+        assert (await tx.people.find(1)).name == "Ann" and await tx.tasks.of(1) == []
+    with contextlib.closing(sqlite3.connect(tmp_path / "signoff.format-1.db")) as copy:
+        assert copy.execute("SELECT version, name FROM migrations, people").fetchall() == [
+            (1, "Ann")
+        ]

@@ -92,6 +92,7 @@ async def test_made_up_callback_data_decides_nothing(world):
     real = card.buttons[0]["callback_data"]
     for data in ["", "approve", "approve:1", "approve:%", "approve:\0", f"x{real}", f"{real}:"]:
         assert await world.toast(world.telegram.tap(ADMIN, card, data))
+    await world.quiet()
     assert world.ledger == [] and world.cards() == [card]
 
 

@@ -251,3 +251,10 @@ async def test_a_mistake_in_the_file_stops_the_start(world, content, error):
     await world.until(world.has_died, "the refusal")
     with pytest.raises(Exception, match=error):
         await world.stop()
+
+
+async def test_a_servers_pattern_is_checked_and_cannot_hang_the_bot(world):
+    schema = SCHEMA | {"properties": {"to": {"type": "string", "pattern": "^(a+)+$"}}}
+    await start(world, TRUSTED, tools=[SEND | {"inputSchema": schema}])
+    await world.done(world.ask([send("a" * 200 + "!"), send("aaa")]), seconds=40)
+    assert "does not match" in world.model.results()[0] and len(world.ledger) == 1

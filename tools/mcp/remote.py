@@ -1,9 +1,12 @@
 """A server's tool as one of ours."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from tools.base import Context, Json, Marks, Preview, Result, Tool
 from tools.errors import ToolError, did_you_mean
@@ -41,6 +44,7 @@ class RemoteTool(Tool):
         for name in () if is_open else arguments.keys() - known.keys():
             raise ToolError(f"there is no argument {name!r}.{did_you_mean(name, known)}")
         kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        kind = jsonschema.validators.extend(kind, {"pattern": match_in_linear_time})  # type: ignore[no-untyped-call]
         # An empty registry, so that a `$ref` in a schema is never fetched.
         validator = kind(schema, registry=referencing.Registry())
         try:
@@ -58,6 +62,16 @@ class RemoteTool(Tool):
 
     async def run(self, arguments: Json, context: Context) -> Result:
         return await self.origin.call(self.listed, arguments)
+
+
+def match_in_linear_time(_: object, pattern: str, value: object, __: object) -> Iterator[Exception]:
+    """Python's own engine can hang the bot. A pattern that needs it is left to the server."""
+    import jsonschema
+
+    with contextlib.suppress(SchemaError):
+        matcher = SchemaValidator(core_schema.str_schema(pattern=pattern))
+        if isinstance(value, str) and not matcher.isinstance_python(value):
+            yield jsonschema.ValidationError(f"does not match {pattern!r}")
 
 
 def tools_of(server: Server, listing: list[Json], taken: Iterable[str]) -> list[Tool]:

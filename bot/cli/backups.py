@@ -1,0 +1,88 @@
+"""`signoff backup`, `signoff restore` and `signoff move`."""
+
+import asyncio
+import contextlib
+import shutil
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from bot.cli import databases, wiring
+from bot.cli.console import say
+from bot.settings import Settings
+from bot.store import StoreError
+from bot.store.copies import back_up, copy_rows, mark_as_backup
+from bot.store.sqlite import Sqlite
+from tools.errors import SetupError
+
+
+def backup(file: Path) -> None:
+    """Write a consistent SQLite copy of the database, also while the bot runs."""
+    settings = wiring.read_settings()
+    if file.exists() or not file.parent.is_dir():
+        raise SetupError(f"Cannot write {file}. Name a new file in a folder that exists.")
+    if any(file.resolve().is_relative_to(settings.home / f) for f in ("workspace", "workspaces")):
+        raise SetupError("A backup holds every chat, so keep it out of the tools' workspaces.")
+
+    async def write() -> None:
+        async with contextlib.aclosing(await databases.open_existing(settings)) as database:
+            await back_up(database, file)
+
+    asyncio.run(write())
+    say(f"Wrote {file} ({file.stat().st_size:,} bytes).")
+
+
+def restore(file: Path) -> None:
+    """Put a backup in the place of the SQLite database. What waited in it is asked again."""
+    settings = wiring.read_settings()
+    with (
+        databases.sole_use(settings.database),
+        tempfile.TemporaryDirectory(dir=settings.data) as scratch,
+    ):
+        asyncio.run(prepare(file, ready := Path(scratch, "ready.db")))
+        kept = set_aside(settings, "replaced")
+        ready.replace(settings.database)
+    say(f"Restored {file}." + (f" The database that it replaces is in {kept}." if kept else ""))
+    if settings.database_url:
+        say("Now name an empty database in SIGNOFF_DATABASE_URL, and run `signoff move`.")
+
+
+async def prepare(file: Path, ready: Path) -> None:
+    """Checked and marked on a copy, so that even a plain copy of a database is safe to restore."""
+    copy = Path(shutil.copyfile(file, ready.with_name(f"given-{file.name}")))
+    try:
+        await Sqlite.examine(copy)
+    except StoreError as error:
+        raise SetupError(f"{file} is not a whole Signoff database ({error}).") from None
+    async with contextlib.aclosing(await Sqlite.open(copy)) as database:
+        await back_up(database, ready)
+
+
+def set_aside(settings: Settings, why: str) -> Path | None:
+    """With its journal, which would otherwise be replayed into the next database of that name."""
+    files = sorted(settings.data.glob(f"{settings.database.name}*"))
+    folder = settings.data / f"{why}-{datetime.now():%Y%m%d-%H%M%S-%f}"
+    for file in files:
+        folder.mkdir(exist_ok=True)
+        file.rename(folder / file.name)
+    return folder if files else None
+
+
+def move() -> None:
+    """Move this home's SQLite database into the PostgreSQL one that SIGNOFF_DATABASE_URL names."""
+    settings = wiring.read_settings()
+    if not settings.database.exists():
+        raise SetupError(f"There is no {settings.database} to move. Is SIGNOFF_HOME right?")
+
+    async def copy() -> tuple[dict[str, int], Path | None]:
+        async with (
+            contextlib.aclosing(await databases.open_postgres(settings)) as target,
+            databases.open_own_file(settings.database) as store,
+        ):
+            counts = await copy_rows(store.database, target)
+            await mark_as_backup(store.database)
+        return counts, set_aside(settings, "moved")
+
+    counts, kept = asyncio.run(copy())
+    say(f"Moved {counts['messages']:,} messages, {counts['calls']:,} calls and all other rows.")
+    say(f"The SQLite file is now a backup in {kept}. Start `signoff run` and `signoff worker`.")

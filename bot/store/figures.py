@@ -1,0 +1,22 @@
+"""Counts for monitoring. They come from the rows, so they cover every process."""
+
+from bot.store.sql import Rows, Session
+
+QUERIES = {
+    "inbox_messages": "SELECT COUNT(*) AS value FROM inbox",
+    "outbox_messages": "SELECT COUNT(*) AS value FROM outbox",
+    "open_turns": "SELECT COUNT(*) AS value FROM conversations WHERE turn <> ''",
+    "scheduled_tasks": "SELECT COUNT(*) AS value FROM tasks",
+    "calls": "SELECT state, COUNT(*) AS value FROM calls GROUP BY state",
+    "input_tokens_total": "SELECT model, SUM(input_tokens) AS value FROM usage GROUP BY model",
+    "output_tokens_total": "SELECT model, SUM(output_tokens) AS value FROM usage GROUP BY model",
+}
+
+
+class Figures:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def all(self) -> dict[str, Rows]:
+        """In each row, every column but `value` is a label."""
+        return {name: await self.session.run(sql) for name, sql in QUERIES.items()}

@@ -37,7 +37,7 @@ async def test_a_call_runs_only_once_it_is_approved(process, terminal):
 
 
 async def test_what_needs_another_approver_is_denied(process):
-    process.policy.write_text(POLICY + "    approval: {quorum: 2}\n")
+    process.policy.write_text(POLICY + "    approval: {approvers: [admin], quorum: 2}\n")
     result = await process.cli("chat", stdin=f"{process.model.script(pay())}\ny\n")
     assert result.returncode == 0, result.stderr
     assert "done job" in result.stdout and "Approve?" not in result.stdout

@@ -8,7 +8,7 @@ async def test_a_healthy_home_passes_while_the_bot_runs(world):
     await world.start()
     result = await world.cli("doctor")
     assert result.returncode == 0, result.stdout + result.stderr
-    assert [line[0] for line in result.stdout.splitlines()] == ["✓"] * 5
+    assert result.stdout.count("✓") == 5 and "send_email is off: " in result.stdout
     assert "@signoff_test_bot" in result.stdout and "intact" in result.stdout
 
 

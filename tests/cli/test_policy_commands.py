@@ -92,7 +92,7 @@ async def test_a_pasted_suggestion_spares_its_cards_and_no_rejected_call(world, 
     for name in ('Zoë "#1"', "boris", "hidden\u202e"):
         await answer(world, "Approve", pay(name, 5), pay(name, 9))
     await answer(world, "Reject", pay("boris", 7), pay('Zoë "#1"', 10))
-    assert await policy("suggest", "--json") == {"suggestions": []}
+    assert await policy("suggest", "--json") == {"suggestions": [], "hints": {}}
     printed = (await policy("suggest", "--least", 2)).splitlines()
     assert world.policy.read_text() == POLICY and len(printed) == 2
     pasted = draft(world, POLICY + "    rules:\n" + "".join(f"      {x}\n" for x in printed))

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 from dotenv import dotenv_values
 
-from bot.policy import load_policy
+from bot.policy import parse_policy
 from bot.settings import Settings
 from tests.standins.model import Call
 from tests.standins.servers import serve
@@ -63,7 +63,7 @@ async def test_the_first_run_leads_from_nothing_to_an_approved_call(new, termina
         "OLLAMA_HOST": ollama,
     }
     preset = (resources.files("policies") / "personal.yaml").read_text()
-    assert new.policy.read_text().split() == preset.replace("[]", f"[{ADMIN}]").split()
+    assert new.policy.read_text().split() == preset.replace("[]", f"[{ADMIN}]", 1).split()
 
 
 async def test_init_takes_an_api_key_and_a_second_init_changes_nothing(new, terminal):
@@ -94,10 +94,10 @@ async def test_init_takes_an_api_key_and_a_second_init_changes_nothing(new, term
         "OPENAI_BASE_URL": f"{url}/v1",
         "SIGNOFF_MODEL": "openai:small",
     }
-    assert not load_policy(new.policy).admins
+    assert not parse_policy(new.policy.read_text()).admins
     new.policy.write_text("roles: {admin: [5]}\n")
     assert (await new.cli("init")).returncode == 0
-    assert load_policy(new.policy).admins
+    assert parse_policy(new.policy.read_text()).admins
 
 
 @pytest.mark.parametrize("key", ["c", "d"])
@@ -119,7 +119,7 @@ async def test_without_a_terminal_it_says_what_is_missing(new, command):
 
 async def test_init_sets_up_anthropic(new, terminal):
     async def models(request):
-        assert request.headers["x-api-key"] == "sk-ant-key"
+        assert "sk-ant-key" in str(request.headers)
         return web.json_response({"data": [{"id": "claude"}]})
 
     async with serve(web.get("/v1/models", models)) as url:

@@ -91,7 +91,7 @@ def test_errors_come_all_at_once(check):
     ("text", "line", "words"),
     [
         ("tools:\n  'zz*': {}", 3, "matches no tool"),
-        ("tools:\n  down__send: {}", 3, "isn't answering"),
+        ("tools:\n  down__send: {}", 3, "until its MCP server answers"),
         (pay("{action: allow}"), 3, "allows pay, with effects"),
         ("default: allow", 2, "with effects"),
         (rule("when: {amount: {min: 2, max: 1}}"), 5, "never decides"),

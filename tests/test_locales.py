@@ -6,7 +6,7 @@ import pytest
 
 from bot.locales import FALLBACK, FILES, words_for
 from bot.telegram.commands import ADMINS_COMMANDS, COMMANDS, MENU
-from tests.standins.world import ADMIN, pay
+from tests.standins.world import ADMIN, STRANGER, pay
 
 ENGLISH = words_for(FALLBACK).sentences
 SOURCE = "".join(path.read_text() for path in (Path(__file__).parents[1] / "bot").rglob("*.py"))
@@ -52,3 +52,11 @@ async def test_each_person_reads_their_own_language(world):
     world.telegram.languages[ADMIN] = "xx"
     await world.sees("done job")
     assert "Started afresh" in (await world.tell("/new")).text
+
+
+async def test_a_new_member_is_welcomed_in_their_own_language(world):
+    world.telegram.languages[STRANGER] = "ru"
+    await world.start()
+    await world.tell("/start", STRANGER)
+    world.press(await world.sees("asks for access"), "Add as member")
+    await world.sees("Здравствуйте", STRANGER)

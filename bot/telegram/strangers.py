@@ -52,6 +52,7 @@ class Strangers:
             await notify(tx, chat, words("chat.stranger", id=user.id))
         if text.partition(" ")[0] == "/start" and self.offers.allows(user.id):
             name = one_line(user.full_name + (f" @{user.username}" if user.username else ""), 80)
+            await tx.people.meet(user.id, user.full_name, user.language_code or "")  # to welcome
             data = f"add_member:{user.id}"
             await offer_admins(self.core, tx, "policy.stranger", data, name=name, id=user.id)
 

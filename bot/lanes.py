@@ -51,6 +51,8 @@ class Lanes:
                 try:
                     await self._work(chat)
                 except Exception as error:
+                    if self._closed:
+                        return
                     trace = not isinstance(error, StoreError)
                     log.error("Chat %s is held up: %s", chat, error, exc_info=trace)
                     self._woken.add(chat)

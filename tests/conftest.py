@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -43,3 +44,12 @@ async def cluster(tmp_path, postgres_server):
     async with ClusterWorld.open(tmp_path) as world:
         yield world
     assert not world.model.refused, "the model was sent a malformed request"
+
+
+@pytest.fixture(autouse=True)
+def _log_levels():
+    """A command that a test runs in this process sets them for good."""
+    yield
+    for name in ("bot", "tools"):
+        logging.getLogger(name).setLevel(logging.NOTSET)
+    logging.getLogger().setLevel(logging.WARNING)

@@ -5,6 +5,7 @@ import signal
 from tests.benchmarks.takeover import faults_in, soak
 from tests.standins.model import Answer, Call, Raw
 from tests.standins.world import ADMIN, POLICY, pay
+from tests.tools import test_mcp as mcp
 
 ALLOWED = POLICY.replace("irreversible: true", "action: allow")
 
@@ -34,7 +35,7 @@ async def test_workers_follow_the_fronts_policy_clock_and_stop(cluster):
     cluster.add_worker()  # before the front, as a supervisor may
     await cluster.start(ALLOWED)
     await cluster.done(cluster.ask(pay("ann")), seconds=60)
-    assert "already running on this database" in (await cluster.cli("run")).stderr
+    assert "already running" in (await cluster.cli("run")).stderr
 
     cluster.model.queue(Raw(Answer("never ends"), pause=60))
     cluster.ask()
@@ -64,6 +65,9 @@ async def test_a_worker_that_is_told_to_stop_finishes_its_call_and_another_goes_
 async def test_a_process_that_loses_its_connection_ends(cluster):
     await cluster.start()
     await cluster.start_workers(1)
+    cluster.model.delay = 60
+    cluster.ask()
+    await cluster.until(lambda: cluster.model.requests, "a request in flight")
     others = "datname = current_database() AND pid <> pg_backend_pid()"
     cluster.rows(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
     for process in (cluster.process, *cluster.workers):
@@ -81,6 +85,9 @@ async def test_a_sqlite_home_moves_with_its_waiting_card(cluster):
     await cluster.stop()
     assert "Run `signoff move`" in (await cluster.cli("run")).stderr
     assert "Moved 4 messages, 1 calls" in (await cluster.cli("move")).stdout
+    del cluster.env["SIGNOFF_DATABASE_URL"]
+    assert "rows are in PostgreSQL" in (await cluster.cli("run")).stderr
+    cluster.env["SIGNOFF_DATABASE_URL"] = url
 
     await cluster.start()
     await cluster.start_workers(1)
@@ -89,3 +96,24 @@ async def test_a_sqlite_home_moves_with_its_waiting_card(cluster):
     await cluster.done(cluster.ask(Call("search_history", {"query": "елка"})))
     assert cluster.ledger == ["bob 50"] and "куплены" in cluster.model.results()[-1]
     assert (await cluster.cli("audit", "verify")).returncode == 0
+
+
+async def test_a_worker_leaves_when_the_front_starts_with_other_tools(cluster):
+    assert "holds no Signoff" in (await cluster.cli("audit", "verify")).stderr
+    await cluster.start()
+    await cluster.start_workers(1)
+    cluster.add_tools("@tool\ndef newer(): 'A tool that the worker has never seen.'")
+    await cluster.restart()
+    assert await asyncio.to_thread(cluster.workers[0].wait, 30) == 0
+
+
+async def test_the_front_knows_the_tools_that_a_workers_server_has_listed(cluster):
+    await mcp.start(cluster)
+    mcp.list_tools(cluster, mcp.SEND, mcp.SEND | {"name": "newer"})
+    await cluster.start_workers(1)
+    cluster.press(await cluster.sees("has changed its tools", seconds=40), "Accept")
+    await cluster.sees("accepted the changes")
+    tag = cluster.ask(Call("post__newer", {"to": "bob"}))
+    cluster.press(await cluster.card(), "Approve")
+    await cluster.done(tag)
+    assert cluster.ledger == ['newer {"to": "bob"}']

@@ -87,6 +87,8 @@ async def test_health_and_metrics_are_on_loopback_and_true(world):
         ("SIGNOFF_STATUS_LISTEN", "localhost", "write a port"),
         ("SIGNOFF_WEBHOOK_SECRET", "hunter 22", "write 16 to 256"),
         ("SIGNOFF_DATABASE_URL", "postgres//me:hunter22@db", "write postgresql://"),
+        ("SIGNOFF_DATABASE_URL", "postgresql://me:hunter/22@127.0.0.1/x", "write postgresql://"),
+        ("SIGNOFF_DATABASE_URL", "postgresql://me:a@hunter22@127.0.0.1/x", "write postgresql://"),
     ],
 )
 async def test_a_bad_setting_is_named_and_not_quoted(world, variable, value, error):

@@ -1,12 +1,13 @@
 """`@tool`: an ordinary typed, documented function as a tool."""
 
 import asyncio
+import contextlib
 import inspect
 import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, overload
 
@@ -44,8 +45,10 @@ class FunctionTool(Tool):
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
         if not self.previewer:
             return None
-        shown = await self._call(self.previewer, arguments, context)
-        return shown if isinstance(shown, Preview) else Preview(body=str(shown))
+        made = await self._call(self.previewer, arguments, context)
+        shown = made if isinstance(made, Preview) else Preview(body=str(made))
+        # A chat's workspace changes when its person becomes an admin.
+        return replace(shown, fingerprint=f"{context.workspace.root.name} {shown.fingerprint}")
 
     async def run(self, arguments: Json, context: Context) -> Result:
         value = await self._call(self.function, arguments, context)
@@ -68,14 +71,26 @@ class FunctionTool(Tool):
 
     async def _call(self, function: Function, arguments: Json, context: Context) -> Any:
         parsed = self._parse(arguments, context)
-        values = {
-            name: context if is_context(parameter) else getattr(parsed, f"arg_{name}")
-            for name, parameter in inspect.signature(function, eval_str=True).parameters.items()
-        }
-        if inspect.iscoroutinefunction(function):
-            return await function(**values)
-        value = await in_thread(lambda: function(**values))
+        parameters = inspect.signature(function, eval_str=True).parameters
+        with contextlib.ExitStack() as stack:
+            if any(map(is_context, parameters.values())):
+                context = replace(
+                    context, workspace=stack.enter_context(context.workspace.in_use())
+                )
+            values = {
+                name: context if is_context(parameter) else getattr(parsed, f"arg_{name}")
+                for name, parameter in parameters.items()
+            }
+            if inspect.iscoroutinefunction(function):
+                return await function(**values)
+            held = stack.pop_all()  # by the thread, which a time-out doesn't stop
+        value = await in_thread(lambda: call_within(held, function, values))
         return await value if inspect.isawaitable(value) else value
+
+
+def call_within(held: contextlib.ExitStack, function: Function, values: Json) -> Any:
+    with held:
+        return function(**values)
 
 
 def plain(value: Any) -> Any:

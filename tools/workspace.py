@@ -1,12 +1,14 @@
 """The one folder that a chat's file tools can reach."""
 
 import contextlib
+import fcntl
 import os
 import secrets
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
@@ -14,6 +16,7 @@ from tools.errors import ToolError
 from tools.trash import Trash, Version
 
 MAX_TEXT_BYTES = 2_000_000
+UPLOADS = "uploads"  # the folder
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,26 @@ class Workspace:
     root: Path
     trash: Trash
     protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
+    lock_file: int | None = None  # open while the workspace is in use
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[Self]:
+        """From its first `resolve` on, no shell command can swap a checked path for a link."""
+        self.trash.root.parent.mkdir(parents=True, exist_ok=True)
+        with self.trash.root.with_suffix(".lock").open("a+") as file:
+            yield replace(self, lock_file=file.fileno())
+
+    def lock(self, *, alone: bool = False) -> None:
+        try:
+            if self.lock_file is not None:
+                kind = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+                fcntl.flock(self.lock_file, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ToolError("Another chat is using this workspace. Try again shortly.") from None
 
     def resolve(self, path: str) -> Path:
         """The real place that a path names, with `..` and symlinks followed."""
+        self.lock()
         root = self.root.resolve()
         try:
             real = Path(os.path.realpath(root / path))

@@ -74,5 +74,6 @@ async def reject(core: Core, tx: Transaction, call: Call, person: int, reason: s
     who = "the person" if person == call.requester else "an approver"
     said = f'They said: "{redact(reason)}"' if reason else "Don't try it again, or another way."
     result = f"Rejected by {who}. It did not run. {said}"
-    await tx.calls.move(call, "rejected", person, decided_by=person, result=result)
+    ending = "reason" if reason else ""
+    await tx.calls.move(call, "rejected", person, decided_by=person, ending=ending, result=result)
     return (await words_of(tx, person))("tap.rejected")

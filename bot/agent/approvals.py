@@ -31,6 +31,10 @@ async def raise_cards(core: Core, pending: list[tuple[Call, Context]]) -> None:
                 continue
             if isinstance(preview, ToolError):
                 failure = f"Error: {preview} Nothing ran."
+                tool = core.tools.known.get(current.tool)
+                await tx.calls.update(
+                    current, untrusted=bool(tool and core.policy.marks(tool).untrusted)
+                )
                 await tx.calls.move(current, "denied", ending="invalid", result=failure)
             else:
                 await tx.calls.update(current, preview=preview, asked_at=time.time())

@@ -1,5 +1,6 @@
 """What a card says. It is made by code from the validated call, never by the model."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterable
@@ -61,7 +62,7 @@ def title_of(call: Call, words: Words) -> str:
     }
     if call.preview and call.preview.title:
         return one_line(call.preview.title, TITLE_CHARS)
-    if f"title.{call.tool}" in words.sentences:
+    with contextlib.suppress(KeyError):  # it is no built-in, or its arguments have been erased
         return one_line(words(f"title.{call.tool}", **values), TITLE_CHARS)
     first = [shorten(value, 40) for value in values.values() if value][:3]
     return one_line(" · ".join([words("card.run", tool=call.tool), *first]), TITLE_CHARS)
@@ -78,7 +79,7 @@ def preview_in(call: Call, words: Words) -> str:
 
 def warning_of(exposure: str, words: Words) -> str:
     kind, _, detail = exposure.partition(":")
-    key = f"card.exposed_by_{kind}" if kind in ("memory", "backup") else "card.exposed"
+    key = "card.exposed_by_memory" if kind == "memory" else "card.exposed"
     return words(key, source=words(f"source.{kind}", detail=one_line(detail, 64)))
 
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import logging
 import time
+from collections.abc import Awaitable
 
 from bot.agent import approvals, schedules
-from bot.agent.core import Core
-from bot.store import Transaction
+from bot.agent.core import Core, tell
+from bot.store import StoreError, Transaction
 
+log = logging.getLogger(__name__)
 LONGEST_SLEEP = 60  # the wall clock can jump, as after a suspend
 
 
@@ -21,14 +24,28 @@ async def pick_up(core: Core) -> None:
             tx.signal("send", chat)
 
 
+async def went_well(work: Awaitable[None]) -> bool:
+    """One bad row must not stop the clock for everyone."""
+    try:
+        await work
+    except StoreError:
+        raise
+    except Exception:
+        log.exception("Could not act on a deadline")
+        return False
+    return True
+
+
 async def tick(core: Core, tx: Transaction, now: float) -> float:
     """Act on what is due, and say when to look again."""
     for call in await tx.calls.overdue(now):
         await approvals.expire(tx, call)
     for call in await tx.calls.to_remind(now):
-        await approvals.remind(core, tx, call)
+        await went_well(approvals.remind(core, tx, call))
     for task in await tx.tasks.due(now):
-        await schedules.fire(core, tx, task, now)
+        if not await went_well(schedules.fire(core, tx, task, now)):
+            await tx.tasks.remove(task)
+            await tell(tx, task.chat, task.owner, "tasks.failed", text=task.text)
     await tx.inbox.release(now)
     deadlines = [await table.next_deadline() for table in (tx.calls, tx.inbox, tx.tasks)]
     return min(filter(None, [*deadlines, now + LONGEST_SLEEP]))

@@ -1,8 +1,9 @@
 """The parts that the agent works with, and what it derives from them."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.locales import Words, words_for
 from bot.policy import ADMIN, Policy, could_use
@@ -34,6 +35,7 @@ class Core:
     download: Callable[[str], Awaitable[bytes | None]] | None = None  # an upload, by its id
     blind: set[str] = field(default_factory=set)  # models that have refused pictures
     offers: dict[object, list[ToolSpec]] = field(default_factory=dict)  # the catalogue's cache
+    listings: str = ""  # the stamp of the MCP listings that were last read from the store
 
     def is_admin(self, person: int) -> bool:
         return ADMIN in self.policy.roles_of(person)
@@ -50,7 +52,10 @@ class Core:
         return [tool for tool in self.tools.usable() if could_use(self.policy, tool.name, roles)]
 
     def zone_of(self, person: Person) -> ZoneInfo:
-        return ZoneInfo(person.timezone) if person.timezone else self.settings.zone
+        with contextlib.suppress(ZoneInfoNotFoundError):  # an update can drop a zone's name
+            if person.timezone:
+                return ZoneInfo(person.timezone)
+        return self.settings.zone
 
     def workspace(self, chat: Chat) -> Workspace:
         own = f"workspaces/{str(chat).replace(':', '_')}"

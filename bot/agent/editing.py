@@ -10,6 +10,7 @@ from bot.agent import dispatcher, gate
 from bot.agent.core import Core, words_of
 from bot.store import Call, Transaction
 from tools import ToolError
+from tools.redaction import redact
 
 INHERITED = ("chat", "turn", "reply", "position", "slot", "tool", "requester", "report")
 
@@ -32,7 +33,7 @@ def readings(typed: str, old: Any) -> list[Any]:
 async def edit(core: Core, tx: Transaction, old: Call, editor: int, name: str, typed: str) -> str:
     """For an editor who may decide the call. Returns what is wrong, with nothing changed."""
     arguments, words = json.loads(old.arguments), await words_of(tx, editor)
-    for value in readings(typed, arguments[name]):
+    for value in readings(redact(typed), arguments[name]):
         new = Call(
             **{field: getattr(old, field) for field in (*INHERITED, "exposure", "exposures")},
             arguments=gate.canonical(arguments | {name: value}),

@@ -147,27 +147,32 @@ async def situation(
     marks = core.policy.marks(tool)
     effects, could_leak = not marks.read_only, marks.outbound and bool(call.exposure)
     states = {earlier.state for earlier in await tx.calls.of_turn(call.turn)} if effects else set()
+    is_restored = effects and await tx.state.get(f"restored:{call.chat}")
+    setbacks = ["restored"] * bool(is_restored) + [
+        s for s in ("unknown", "rejected") if s in states
+    ]
+    is_served = await core.serves(tx, call.chat)
     return Situation(
-        roles=core.policy.roles_of(call.requester),
+        roles=core.policy.roles_of(call.requester) if is_served else frozenset(),
         paused=effects and bool(await tx.state.get("paused")),
         started={
             limit.per: await tx.calls.started_since(call, time.time() - limit.per)
             for limit in core.policy.rate_limits(tool.name)
         },
-        setback=next((state for state in ("unknown", "rejected") if state in states), ""),
+        setback=next(iter(setbacks), ""),
         grants=await tx.grants.rules_for(call),
         exposed=bool(call.exposure),
-        known_address=could_leak and await is_known_address(tx, call, arguments),
+        known_address=could_leak and await is_known_address(tx, call, tool, arguments),
         tool_changed=bool(tool.server)
         and tool.definition != await tx.state.get(f"accepted:{tool.name}"),
         asked=bool(call.asked_at or call.editors),
     )
 
 
-async def is_known_address(tx: Transaction, call: Call, arguments: Json) -> bool:
+async def is_known_address(tx: Transaction, call: Call, tool: Tool, arguments: Json) -> bool:
     """The call holds an address that is known exactly, and no other text that could carry data."""
     match [value for value in arguments.values() if value and not isinstance(value, int)]:
-        case [str(address)]:
+        case [str(address)] if arguments.keys() <= tool.parameters["properties"].keys():
             return await tx.links.holds(call.chat, call.requester, address)
     return False
 

@@ -27,8 +27,8 @@ def load(workspace: Workspace, wanted: list[tuple[int, str]]) -> dict[int, list[
     """By their entry's id. One that has since been deleted or replaced by a larger is left out."""
     found = defaultdict(list)
     for entry, path in wanted:
-        with contextlib.suppress(ToolError, OSError):
-            if (file := workspace.file(path)).stat().st_size <= limits.IMAGE_BYTES:
+        with contextlib.suppress(ToolError, OSError), workspace.in_use() as held:
+            if (file := held.file(path)).stat().st_size <= limits.IMAGE_BYTES:
                 found[entry].append(
                     Image(MEDIA_TYPES[Path(path).suffix.lower()], file.read_bytes())
                 )

@@ -10,6 +10,7 @@ from bot.agent import policies
 from bot.agent.core import Core, offer_admins, tell_admins
 from bot.policy import check_policy
 from bot.store import Chat, Outgoing, Transaction
+from bot.store.cards import random_id
 from bot.text import shorten, visible
 from tools import Tool
 from tools.base import Json
@@ -21,9 +22,12 @@ log = logging.getLogger(__name__)
 
 
 async def recall(core: Core, tx: Transaction) -> None:
-    """The last listings, so that a waiting card outlives its server being slow or down."""
-    for server in core.tools.servers.values():
-        core.tools.set_listing(server, await tx.state.get(f"listing:{server.name}") or [])
+    """The stored listings. With them a waiting card outlives its server being slow or down, and
+    the processes of a cluster agree."""
+    if core.tools.servers and (stamp := await tx.state.get("listings")) != core.listings:
+        for server in core.tools.servers.values():
+            core.tools.set_listing(server, await tx.state.get(f"listing:{server.name}") or [])
+        core.listings = stamp
 
 
 @contextlib.asynccontextmanager
@@ -44,6 +48,7 @@ async def on_listing(core: Core, server: Server, listing: list[Json]) -> None:
         if (before := await tx.state.get(f"listing:{server.name}")) == listing:
             return
         await tx.state.set(f"listing:{server.name}", listing)
+        await tx.state.set("listings", random_id())
         if before is None:  # the admin has only just added this server
             await accept(tx, core.tools.of_server(server.name), None)
         else:

@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 async def prepare(core: Core, tx: Transaction, conversation: Conversation) -> Window | None:
     """What the model needs, or None if the turn had to end instead."""
     earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
-    if not core.policy.roles_of(conversation.requester):
+    if not await core.serves(tx, conversation.chat):
+        await turns.end(tx, conversation)
+    elif not core.policy.roles_of(conversation.requester):
         await turns.end(tx, conversation, "chat.stranger", id=conversation.requester)
     elif stuck := repeated_failure(earlier):
         await turns.end(tx, conversation, "turn.repeating", tool=stuck.tool)

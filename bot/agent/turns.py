@@ -68,6 +68,16 @@ async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> E
 async def report(tx: Transaction, conversation: Conversation, call: Call, entry: Entry) -> None:
     if call.untrusted:
         await expose(tx, conversation, f"tool:{call.tool}")
+    elif {*call.editors, *([call.decided_by] if call.ending == "reason" else [])} - {
+        call.requester
+    }:
+        await expose(tx, conversation, "speaker")  # an approver's edit, or reason for rejecting
+    elif call.exposure and not exposure_for(conversation):  # it has outlived a /new
+        await expose(tx, conversation, call.exposure)
+    if call.requester not in conversation.speakers:
+        await tx.conversations.update(
+            conversation, speakers=[*conversation.speakers, call.requester]
+        )
     if call.editors:
         edit = f"An approver changed the arguments to {shorten(call.arguments, 4000)}"
         entry.text = f"{edit}\n{entry.text}"
@@ -157,4 +167,5 @@ async def start_afresh(tx: Transaction, chat: Chat, by: int) -> int:
         loaded_tools=[],
     )
     await tx.links.clear(chat)
+    await tx.state.clear(f"restored:{chat}")
     return cancelled

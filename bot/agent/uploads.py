@@ -21,10 +21,9 @@ from tools import ToolError
 from tools.documents import NeedsExtra, text_of
 from tools.errors import SetupError
 from tools.pages import PAGE_CHARS
-from tools.workspace import Workspace
+from tools.workspace import UPLOADS, Workspace
 
 log = logging.getLogger(__name__)
-FOLDER = "uploads"
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,9 @@ async def take_one(core: Core, item: Incoming, attachment: Attachment, words: Wo
             heard = await listen(core, name, content)
             text = heard if attachment.kind == "voice" else as_data(f"recording {name}", heard)
             return Taken(text, f"🎤 {heard}") if heard else failed("silent")
-        if not (path := await asyncio.to_thread(save, core.workspace(item.chat), name, content)):
-            return failed("no_room")
+        with core.workspace(item.chat).in_use() as workspace:
+            if not (path := await asyncio.to_thread(save, workspace, name, content)):
+                return failed("no_room")
     except SetupError as error:
         return failed("no_voice", detail=error)
     except (ModelError, ToolError, OSError) as error:
@@ -85,7 +85,8 @@ async def take_one(core: Core, item: Incoming, attachment: Attachment, words: Wo
 async def read(core: Core, item: Incoming, path: str, words: Words) -> Taken:
     room = min(PAGE_CHARS, (core.settings.context_tokens or 2 * PAGE_CHARS) // 2)
     try:
-        text = await text_of(core.workspace(item.chat).file(path))
+        with core.workspace(item.chat).in_use() as workspace:
+            text = await text_of(workspace.file(path))
         if "\0" in text:
             raise ToolError("It is not UTF-8 text.")
     except ToolError as error:
@@ -112,9 +113,9 @@ def safe_name(given: str) -> str:
 
 def save(workspace: Workspace, name: str, content: bytes) -> str | None:
     """Under a name that replaces nothing. None if the folder is full."""
-    used = sum(file.lstat().st_size for file in workspace.resolve(FOLDER).glob("*"))
+    used = sum(file.lstat().st_size for file in workspace.resolve(UPLOADS).glob("*"))
     for number in count(1):
-        path = f"{FOLDER}/{Path(name).stem}{f'-{number}' * (number > 1)}{Path(name).suffix}"
+        path = f"{UPLOADS}/{Path(name).stem}{f'-{number}' * (number > 1)}{Path(name).suffix}"
         file = workspace.resolve(path)
         if not file.exists():
             break

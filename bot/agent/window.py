@@ -8,7 +8,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from bot import limits
-from bot.agent import catalogue, turns
+from bot.agent import catalogue, servers, turns
 from bot.agent.core import Core
 from bot.providers import Image, Message, Reply, Request, ToolCall, ToolSpec
 from bot.settings import Settings
@@ -108,8 +108,11 @@ async def load_window(core: Core, tx: Transaction, conversation: Conversation) -
         window.system += "\n" + as_data("memory", "\n".join(lines))
         if not conversation.exposure and any(m.exposes(conversation.requester) for m in memories):
             await turns.expose(tx, conversation, "memory")
+    known = [core.tools.known[spec.name] for spec in window.tools]
+    remote = [] if conversation.exposure else [tool for tool in known if tool.server]
+    if changed := list(await servers.unaccepted(tx, remote)):  # its new words could steer any tool
+        await turns.expose(tx, conversation, f"tool:{changed[0].name}")
     if await tx.state.get("paused"):
-        known = [core.tools.known[spec.name] for spec in window.tools]
         window.allowed = [tool.name for tool in known if core.policy.marks(tool).read_only]
         window.system += "\nAn admin has paused every tool that changes something."
     else:

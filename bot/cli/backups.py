@@ -60,7 +60,8 @@ async def prepare(file: Path, ready: Path) -> None:
 
 def set_aside(settings: Settings, why: str) -> Path | None:
     """With its journal, which would otherwise be replayed into the next database of that name."""
-    files = sorted(settings.data.glob(f"{settings.database.name}*"))
+    names = (settings.database.name + suffix for suffix in ("", "-wal", "-shm"))
+    files = [file for name in names if (file := settings.data / name).exists()]
     folder = settings.data / f"{why}-{datetime.now():%Y%m%d-%H%M%S-%f}"
     for file in files:
         folder.mkdir(exist_ok=True)

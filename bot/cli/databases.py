@@ -5,16 +5,19 @@ import fcntl
 import importlib.util
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from bot.settings import Settings
 from bot.store import Store
+from bot.store.migrate import MIGRATIONS, format_version
 from bot.store.sql import Database
 from bot.store.sqlite import Sqlite
 from tools.errors import SetupError
 
 if TYPE_CHECKING:
     from bot.store.postgres import Postgres
+
+HOME_MARK = "home-id"  # a file in data/, by which workers know that they share the home
 
 
 @contextlib.contextmanager
@@ -55,14 +58,41 @@ async def open_existing(settings: Settings) -> Database:
 
 
 @contextlib.asynccontextmanager
-async def open_records(settings: Settings) -> AsyncIterator[Store]:
-    store = await Store.open(await open_existing(settings), settings.database)
-    async with contextlib.aclosing(store):
-        yield store
-
-
-@contextlib.asynccontextmanager
 async def open_own_file(file: Path) -> AsyncIterator[Store]:
     with sole_use(file):
         async with contextlib.aclosing(await Store.open(await Sqlite.open(file), file)) as store:
             yield store
+
+
+@contextlib.asynccontextmanager
+async def open_as_owner(settings: Settings) -> AsyncIterator[Store]:
+    """For the one process that may make or migrate the database."""
+    if not settings.database_url:
+        if not settings.database.exists() and (marks := marks_of_postgres(settings)):
+            raise SetupError(
+                "This home's rows are in PostgreSQL. Set SIGNOFF_DATABASE_URL in .env, "
+                f"or, to start empty, take away {', '.join(map(str, marks))}."
+            )
+        async with open_own_file(settings.database) as store:
+            yield store
+        return
+    with sole_use(settings.database):
+        async with contextlib.aclosing(cast("Postgres", await open_existing(settings))) as database:
+            if not await database.claim("front"):
+                raise SetupError("Signoff is already running on this database. Stop it first.")
+            async with contextlib.aclosing(await Store.open(database, settings.database)) as store:
+                yield store
+
+
+def marks_of_postgres(settings: Settings) -> list[Path]:
+    return [*settings.data.glob("moved-*"), *settings.data.glob(HOME_MARK)]
+
+
+@contextlib.asynccontextmanager
+async def open_records(settings: Settings) -> AsyncIterator[Store]:
+    """Beside a running bot, if there is one. Its format is never changed under it."""
+    async with contextlib.aclosing(Store(await open_existing(settings))) as store:
+        if await format_version(store.database) < len(MIGRATIONS):
+            async with open_as_owner(settings):
+                pass
+        yield store

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from bot.cli import audit, backups, chat, cluster, doctor, evaluate, policy, run, setup, tools
+from bot.cli import audit, backups, chat, doctor, evaluate, policy, run, setup, tools, worker
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -29,7 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backup": backups.backup,
     "restore": backups.restore,
     "move": backups.move,
-    "worker": cluster.worker,
+    "worker": worker.worker,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

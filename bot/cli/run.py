@@ -34,11 +34,7 @@ async def serve(settings: Settings) -> None:
 
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        store = await enter(
-            cluster.open_as_front(settings)
-            if settings.database_url
-            else databases.open_own_file(settings.database)
-        )
+        store = await enter(databases.open_as_owner(settings))
         core = await enter(wiring.open_core(settings, tools, policy, store))
         await wiring.take_charge(core)
         router = await enter(telegram_side(core))
@@ -47,6 +43,7 @@ async def serve(settings: Settings) -> None:
 
             await enter(status_endpoints(core, settings.status_listen))
         if settings.database_url:
+            await cluster.become_front(core)
             duties = [cluster.hand_out_work(core)]
         else:
             await enter(wiring.working(core))

@@ -19,7 +19,7 @@ class Situation:
     roles: frozenset[str]
     paused: bool = False
     started: Mapping[float, int] = field(default_factory=dict)  # calls begun, by seconds back
-    setback: str = ""  # "rejected" or "unknown", earlier in this turn
+    setback: str = ""  # "rejected" or "unknown", earlier in this turn; or "restored"
     grants: Collection[str] = ()
     exposed: bool = False
     known_address: bool = False  # the person typed it, or a web search listed it
@@ -42,7 +42,7 @@ class Decision:
 
     @property
     def grant(self) -> float:
-        if self.why in ("rate", "rejected", "unknown", "changed", "asked"):
+        if self.why in ("rate", "rejected", "unknown", "restored", "changed", "asked"):
             return 0
         if (
             any(a.quorum > 1 for a in self.approvals)

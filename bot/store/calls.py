@@ -64,7 +64,7 @@ class Call(BaseModel):
     preview: Annotated[Preview | None, FromJson] = None
     votes: Annotated[list[int], FromJson] = []
     decided_by: int | None = None
-    ending: str = ""  # why it was denied or cancelled
+    ending: str = ""  # why it was denied or cancelled, or that a rejection gave a reason
     result: str = ""
     untrusted: bool = False
     # How the result reaches the model: in its slot, as an event that resumes the turn, or as an

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import time
 from pathlib import Path
 
@@ -20,7 +21,7 @@ async def mark_as_backup(database: Database) -> None:
 
 async def back_up(database: Database, target: Path) -> None:
     """The file appears whole and marked, or not at all."""
-    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     draft.touch(mode=0o600, exist_ok=False)
     try:
         await database.copy_to(draft)
@@ -40,7 +41,10 @@ async def copy_rows(source: Database, target: Database) -> dict[str, int]:
     await migrate(target, up_to=version)
     await target.run(target.begin)
     if await target.run("SELECT 1 FROM state LIMIT 1"):
-        raise SetupError("That database is in use by a Signoff already. Name an empty one.")
+        raise SetupError(
+            "That database is in use by a Signoff already. Name an empty one. "
+            "If an earlier `signoff move` was cut off, drop it and create it again."
+        )
     # Rows point to ids of rows that have been erased, so no id may come round again.
     [serials] = await source.run(source.fragments["highest_serial"])
     await target.run(target.fragments["set_serials"], [serials["highest"] or 1])

@@ -50,7 +50,7 @@ class Inbox(Table[Incoming]):
         return await self._first("chat = ? ORDER BY id", chat)
 
     async def chats(self) -> set[Chat]:
-        return await self._chats("ready_at = 0")
+        return await self._chats("1 = 1")
 
     async def release(self, now: float) -> None:
         """Stop waiting for more pieces where the time is up."""

@@ -19,13 +19,9 @@ SILENT_SECONDS = 8
 CHATS_AT_ONCE = 100  # in one worker
 
 
-async def has_tables(database: Postgres) -> bool:
-    return bool(await database.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]))
-
-
 async def create_tables(database: Postgres) -> None:
     """Inside a transaction."""
-    if not await has_tables(database):
+    if not await database.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]):
         await database.run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
         await database.run(procrastinate.schema.SchemaManager.get_schema())
         await database.run("SET LOCAL search_path TO DEFAULT")

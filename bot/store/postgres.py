@@ -19,6 +19,7 @@ from tools.redaction import keep_secret
 
 Connection = psycopg.AsyncConnection[DictRow]
 CHANNEL = "signoff"
+NOT_OURS = "That database holds no Signoff. `signoff run` sets one up, in an empty database."
 WORDS = "to_tsvector('simple', translate(left(text, 100000), 'ёЁ/.@', 'еЕ   '))"
 SPOKEN = "role IN ('user', 'assistant')"
 SESSION = {
@@ -39,12 +40,12 @@ CLIENT |= {"tcp_user_timeout": 9000, "connect_timeout": 10}
 def our_errors() -> Iterator[None]:
     try:
         yield
-    except (
-        psycopg.OperationalError,
-        psycopg.InternalError,
-        psycopg.errors.InsufficientPrivilege,
-    ) as error:
+    except (psycopg.OperationalError, psycopg.InternalError) as error:
         raise StoreError(f"PostgreSQL: {error}") from error
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise SetupError(f"PostgreSQL: {error}\nMake that user the database's owner.") from None
+    except (psycopg.errors.UndefinedTable, psycopg.errors.DuplicateTable):
+        raise SetupError(NOT_OURS) from None
 
 
 @lru_cache(maxsize=512)
@@ -55,11 +56,16 @@ def numbered(sql: str) -> bytes:
 
 async def connect(url: str) -> Connection:
     try:
-        keep_secret([str(psycopg.conninfo.conninfo_to_dict(url).get("password", ""))])
-    except psycopg.ProgrammingError:  # its text would quote the password
+        parts = psycopg.conninfo.conninfo_to_dict(url)
+        # A bare / or @ in a password spills it into these, which errors quote.
+        if "@" in f"{parts.get('host')}{parts.get('port')}{parts.get('dbname')}":
+            raise psycopg.ProgrammingError
+    except psycopg.ProgrammingError:
         raise SetupError(
-            "SIGNOFF_DATABASE_URL: write postgresql://USER:PASSWORD@HOST/NAME"
+            "SIGNOFF_DATABASE_URL: write postgresql://USER:PASSWORD@HOST/NAME, "
+            "with the password percent-encoded."
         ) from None
+    keep_secret([str(parts.get("password", ""))])
     with our_errors():
         return await Connection.connect(
             url,
@@ -133,6 +139,9 @@ class Postgres:
         ):
             await snapshot.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             await copy_rows(snapshot, copy)
+
+    async def has_tables(self) -> bool:
+        return bool((await self.run("SELECT to_regclass('migrations') AS found"))[0]["found"])
 
     async def claim(self, name: str) -> bool:
         """Take a lock that lasts until it is released, or this process's connection ends."""

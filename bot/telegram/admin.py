@@ -48,7 +48,7 @@ async def add_member(visit: Visit, person: str) -> str:
         await visit.dismiss()
         return visit.words("policy.already")
     if await add_to_policy(visit, ("roles", MEMBER), int(person), "policy.member_added"):
-        await tell(visit.tx, Chat(int(person)), visit.person.id, "chat.welcome")
+        await tell(visit.tx, Chat(int(person)), int(person), "chat.welcome")
     return ""
 
 

@@ -99,14 +99,15 @@ async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
 
 
 async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -> bool:
-    """The person's own words, or a reply of ours that no untrusted text has shaped unnoticed."""
+    """The person's own words, or a reply of ours that no untrusted text has shaped."""
     if (author := author_of(answered)) != answered.get_bot().id:
         return author == visit.person.id
-    context_from = (await visit.tx.conversations.find(visit.chat)).starts_after
-    sent = answered.date.timestamp() + 1
+    conversation = await visit.tx.conversations.find(visit.chat)
+    sent, is_alone = answered.date.timestamp() + 1, conversation.speakers == [visit.person.id]
     return any(
         letters(quoted) in letters(entry.text)
-        and (entry.id > context_from or not (entry.untrusted or visit.chat.is_group))
+        and not entry.untrusted
+        and (not visit.chat.is_group or (is_alone and entry.id > conversation.starts_after))
         for entry in await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
     )
 

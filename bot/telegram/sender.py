@@ -12,7 +12,7 @@ from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, Tele
 
 from bot.agent.cards import CardView, view_of
 from bot.agent.core import Core, tell, words_of
-from bot.store import Button, Card, Chat, Outgoing, Transaction
+from bot.store import Button, Card, Chat, Outgoing, StoreError, Transaction
 from bot.telegram import cards, markdown
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
@@ -51,18 +51,23 @@ class Sender:
         while True:
             # First, so that a card is drawn at the last moment.
             await self.pacer.until_free(chat.id)
-            async with self.core.store.transaction() as tx:
-                if not (queue := await tx.outbox.queued(chat)):
-                    return
-                item = next_to_send(queue)
-                covered = [
-                    o for o in queue if o is item or (o.kind == "card" and o.text == item.text)
-                ]
-                deliver = await self._prepare(tx, item, covered)
+            covered: list[Outgoing] = []
             try:
+                async with self.core.store.transaction() as tx:
+                    if not (queue := await tx.outbox.queued(chat)):
+                        return
+                    item = next_to_send(queue)
+                    copies = [o for o in queue if o.kind == "card" and o.text == item.text]
+                    covered = copies if item.kind == "card" else [item]
+                    deliver = await self._prepare(tx, item, covered)
                 record = await deliver()
             except (Forbidden, BadRequest) as error:
                 log.warning("Chat %s cannot be sent a %s: %s", chat, item.kind, error)
+                record = partial(undeliverable, covered)
+            except Exception as error:
+                if isinstance(error, StoreError | TelegramError) or not covered:
+                    raise
+                log.exception("Could not send a %s", item.kind)  # the rest must not wait behind it
                 record = partial(undeliverable, covered)
             await self.core.store.insist(record)
 
@@ -211,3 +216,5 @@ async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
     elif items[0].kind == "file":
         reader = await reader_in(tx, items[0].chat)
         await tell(tx, items[0].chat, reader, "chat.file_refused", name=items[0].text)
+    elif items[0].kind == "reply":
+        await tell(tx, items[0].chat, await reader_in(tx, items[0].chat), "chat.error")

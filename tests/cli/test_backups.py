@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from tests.standins.world import ADMIN, POLICY, SECOND_ADMIN, pay
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUORUM = POLICY + "    approval: {approvers: [admin], quorum: 2}\n"
-ALLOWED = POLICY.replace("irreversible: true", "action: allow")
+ALLOWED = POLICY + "    rules: [{action: allow, despite_untrusted: true}]\n"
 
 
 async def back_up(world):
@@ -34,6 +36,8 @@ async def test_what_waited_or_was_approved_in_a_backup_is_asked_again(world):
     await back_up(world)  # with one call a vote short, and one approved behind it
     world.press(ann, "Approve", SECOND_ADMIN)
     await world.done(tag)
+    with contextlib.closing(sqlite3.connect(world.home / "saved.db")) as saved, saved:
+        saved.execute("UPDATE calls SET expires_at = 1")  # "expired, did not run" would be untrue
 
     await restore(world)
     assert "no longer works" in await world.toast(world.press(ann, "Approve", SECOND_ADMIN))

@@ -92,7 +92,8 @@ async def test_a_send_that_can_never_pass_wedges_no_chat(world, refusal):
     world.ask("lost")
     tag = world.ask()
     await world.done(tag)
-    assert world.telegram.shown(ADMIN) == f"done {tag}"
+    notice, _ = world.telegram.chats[ADMIN]
+    assert "couldn't finish that" in notice.text
 
 
 async def test_a_chat_that_must_wait_holds_up_no_other(world):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel
 
-from tools import Context, Preview, ToolError, tool
+from tools import Context, ToolError, tool
 from tools.base import Marks
 
 
@@ -113,7 +113,7 @@ async def test_a_tool_that_exits_only_fails(call):
 
 
 async def test_a_preview_takes_only_the_arguments_it_names(context):
-    assert await order.preview({"items": [], "count": 3}, context) == Preview(body="3 boxes")
+    assert (await order.preview({"items": [], "count": 3}, context)).body == "3 boxes"
 
 
 def test_a_tool_has_effects_unless_marked():

@@ -95,6 +95,7 @@ async def test_a_changed_tool_asks_until_an_admin_accepts_that_very_change(world
     assert "Only an admin" in await world.toast(world.press(offers[1], "Accept", user=MEMBER))
     world.press(offers[1], "Accept")
     await world.sees("accepted the changes")
+    await world.tell("/new")  # the model has read a description that nobody had accepted
     await world.done(world.ask(send("bob")))
     assert len(world.ledger) == 2
 

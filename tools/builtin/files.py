@@ -2,16 +2,17 @@
 
 from pydantic import PositiveInt
 
-from tools import Context, ToolError, WorkspacePath, tool
+from tools import Context, Result, ToolError, WorkspacePath, tool
 from tools.documents import text_of
 from tools.pages import page_of
 from tools.previews import preview_change, preview_removal, preview_restoring
+from tools.workspace import UPLOADS
 
 MAX_LISTED = 200
 
 
 @tool(read_only=True)
-def list_files(context: Context, path: WorkspacePath = ".") -> str:
+def list_files(context: Context, path: WorkspacePath = ".") -> Result:
     """List a workspace folder's files with their sizes.
 
     Args:
@@ -27,7 +28,8 @@ def list_files(context: Context, path: WorkspacePath = ".") -> str:
     ]
     if len(entries) > MAX_LISTED:
         lines.append(f"[and {len(entries) - MAX_LISTED} more]")
-    return "\n".join(lines) or "The folder is empty."
+    named_by_outsiders = bool(lines) and path.split("/")[0] == UPLOADS
+    return Result("\n".join(lines) or "The folder is empty.", untrusted=named_by_outsiders)
 
 
 @tool(read_only=True, untrusted=True)

@@ -38,6 +38,7 @@ async def run_shell(context: Context, command: Annotated[str, AfterValidator(run
     Not for the network, or for what another tool does.
     """
     workspace, settings = context.workspace, context.settings
+    workspace.lock(alone=True)
     workspace.root.mkdir(parents=True, exist_ok=True)
     if settings.shell_sandbox == "none":
         program = sandbox.launcher(command)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench soak
 
 run: .venv/installed
 	@$(BIN)/signoff run
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.speed
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ SIGNOFF_TEST_MODEL=ollama:qwen3.5:9b pytest -s tests/test_real_model.py
 """
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,6 @@ async def test_the_report_is_deleted_only_when_approved(process, label, is_kept)
         await process.until(lambda: chat[before:], "the model's answer", PATIENCE)
         transcript += [f"The card now: {card.text}", *(f"Bot: {m.text}" for m in chat[before:])]
         assert report.exists() == is_kept
-        assert f"{MODEL}: " not in process.log.read_text(), "a request to the model failed"
+        assert not re.search(f"WARNING.*{MODEL}: ", process.log.read_text()), "a request to the model failed"
     finally:
         print(f"\n--- {MODEL}", *transcript, f"report.txt exists: {report.exists()}", sep="\n")

@@ -57,6 +57,8 @@ async def test_the_report_is_deleted_only_when_approved(process, label, is_kept)
         await process.until(lambda: chat[before:], "the model's answer", PATIENCE)
         transcript += [f"The card now: {card.text}", *(f"Bot: {m.text}" for m in chat[before:])]
         assert report.exists() == is_kept
-        assert not re.search(f"WARNING.*{MODEL}: ", process.log.read_text()), "a request to the model failed"
+        assert not re.search(f"WARNING.*{MODEL}: ", process.log.read_text()), (
+            "a request to the model failed"
+        )
     finally:
         print(f"\n--- {MODEL}", *transcript, f"report.txt exists: {report.exists()}", sep="\n")

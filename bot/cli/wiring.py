@@ -18,9 +18,9 @@ from bot.lanes import Lanes, Work
 from bot.logs import configure_logging
 from bot.policy import Policy
 from bot.providers import ModelError, Models
+from bot.providers.models import require_extra
 from bot.settings import Settings, load_settings
 from bot.store import Store
-from tools.errors import SetupError
 from tools.redaction import keep_secret
 from tools.registry import Registry
 
@@ -59,8 +59,10 @@ def survey_tools(settings: Settings) -> Registry:
 async def open_core(
     settings: Settings, tools: Registry, policy: Policy, store: Store
 ) -> AsyncIterator[Core]:
-    # A mistake in either should stop the start, rather than a turn.
+    # A mistake in any of these should stop the start, rather than a turn.
     _ = instructions(settings), settings.zone
+    for model in filter(None, [settings.model, settings.fallback_model, *settings.models]):
+        require_extra(model)
     async with contextlib.aclosing(Models(settings)) as models:
         core = Core(settings, store, tools, models, policy)
         async with store.transaction() as tx:
@@ -128,5 +130,5 @@ async def check_model(core: Core) -> None:
     """Also loads the provider's SDK, so that the first message needn't wait for it."""
     try:
         await (await core.models.provider(core.settings.model)).abilities()
-    except (ModelError, SetupError) as error:
+    except ModelError as error:
         log.warning("The model is not ready: %s. `signoff doctor` says what to do.", error)

@@ -15,6 +15,11 @@ RETRY_DELAYS = (0.5, 1, 3)
 MAX_RETRY_AFTER = 30
 
 
+def require_extra(name: str) -> None:
+    if name.startswith("anthropic:") and not importlib.util.find_spec("anthropic"):
+        raise SetupError(f'{name} needs an extra. Run: pip install ".[anthropic]"')
+
+
 def connect(settings: Settings, name: str) -> Provider:
     """Each SDK is imported only when it is needed: they are slow to load."""
     provider, _, model = name.partition(":")
@@ -23,8 +28,7 @@ def connect(settings: Settings, name: str) -> Provider:
 
         return Ollama(settings, model)
     if provider == "anthropic":
-        if not importlib.util.find_spec("anthropic"):
-            raise SetupError(f'{name} needs an extra. Run: pip install ".[anthropic]"')
+        require_extra(name)
         from bot.providers.anthropic import Anthropic
 
         return Anthropic(settings, model)

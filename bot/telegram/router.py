@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import re
-from collections import deque
 from dataclasses import replace
 
 from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
@@ -15,6 +14,7 @@ from bot.locales import words_for
 from bot.store import Chat, StoreError, Transaction
 from bot.telegram import answers, commands, groups, messages, taps
 from bot.telegram.addresses import Addresses
+from bot.telegram.attention import Attention
 from bot.telegram.strangers import Strangers
 from bot.telegram.visit import Visit
 from bot.text import shorten, well_formed
@@ -25,24 +25,14 @@ STOP_BUTTON = "stopped_message_generation"  # on a draft; newer than the library
 UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", STOP_BUTTON]
 COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 TOAST_CHARS = 190
-# Telegram reports these as messages, though nobody has said anything.
-HAPPENINGS = (
-    "pinned_message",
-    "forum_topic_created",
-    "forum_topic_edited",
-    "chat_background_set",
-    "message_auto_delete_timer_changed",
-)
 
 
 class Router:
     def __init__(self, core: Core, bot: Bot, addresses: Addresses) -> None:
         self.core, self.bot, self.addresses = core, bot, addresses
         self.strangers = Strangers(core)
-        self._mention = re.compile(rf"(?<!\w)@{re.escape(bot.username)}\b", re.IGNORECASE)
+        self.attention = Attention(bot)
         self._toasts: set[asyncio.Task[None]] = set()
-        # In a group, the caption that mentions us may come with an album's last piece.
-        self._album_pieces: deque[Message] = deque(maxlen=100)
 
     async def receive(self, raw: Json) -> None:
         """Once this returns, the update may be confirmed. It raises only StoreError."""
@@ -129,14 +119,9 @@ class Router:
         text = well_formed(message.text or message.caption or "")
         is_own = not (message.forward_origin or message.via_bot)
         command = COMMAND.fullmatch(text) if is_own else None
-        if not user or message.is_automatic_forward or (user.is_bot and not message.sender_chat):
+        if update.edited_message and not text:  # a live location is a stream of edits
             return
-        if any(message[name] for name in HAPPENINGS) or (update.edited_message and not text):
-            return  # a live location is a stream of edits
-        if command and not self._is_our_command(chat, command[1].lower(), command[2]):
-            return
-        if chat.is_group and not (command or await self._is_for_us(tx, chat, message, text)):
-            self._album_pieces += [message] if message.media_group_id else []
+        if not user or not await self.attention.is_for_us(tx, chat, message, text, command):
             return
         if not await self.core.serves(tx, chat):
             if not message.sender_chat:  # the bot may have been added before it ran, or by another
@@ -157,31 +142,8 @@ class Router:
             elif command:
                 await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
             else:
-                text = self._mention.sub("", text, 1).strip()
+                text = self.attention.without_mention(text)
                 if not (message.text and is_own and await answers.on_typed(visit, message, text)):
-                    for piece in self._take_pieces_before(message):
+                    for piece in self.attention.take_pieces_before(message):
                         await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
                     await messages.enqueue(visit, message, text)
-
-    def _take_pieces_before(self, message: Message) -> list[Message]:
-        album = (message.chat_id, message.media_group_id)
-        pieces = [m for m in self._album_pieces if (m.chat_id, m.media_group_id) == album]
-        for piece in pieces:
-            self._album_pieces.remove(piece)
-        return pieces
-
-    def _is_our_command(self, chat: Chat, name: str, addressee: str | None) -> bool:
-        if addressee:
-            return addressee.lower() == self.bot.username.lower()
-        # A group may have other bots.
-        return not chat.is_group or name in commands.COMMANDS | commands.ADMINS_COMMANDS
-
-    async def _is_for_us(self, tx: Transaction, chat: Chat, message: Message, text: str) -> bool:
-        answered = message.reply_to_message
-        # In a topic, every message counts as a reply to the one that opened it.
-        if answered and answered.from_user == self.bot.bot and not answered.forum_topic_created:
-            return True
-        if self._mention.search(text):
-            return True
-        sender = message.from_user and message.from_user.id
-        return any(item.ready_at and item.sender == sender for item in await tx.inbox.queued(chat))

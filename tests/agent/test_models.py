@@ -1,8 +1,12 @@
 import json
+import sys
+
+import pytest
 
 from bot.providers import models
 from tests.standins.model import Call
 from tests.standins.world import MEMBER, POLICY
+from tools.errors import SetupError
 
 
 async def test_the_default_prompt_and_schemas_fit_into_7000_characters(world):
@@ -47,3 +51,12 @@ async def test_a_chat_switches_model_in_mid_conversation(world):
     await world.done(world.ask(user=MEMBER), chat=MEMBER)
     assert world.model.requests[-1]["model"] == "scripted"
     assert "Tap another" in (await world.tell("/model openai:unlisted")).text
+
+
+async def test_a_listed_model_without_its_extra_stops_the_start(world, monkeypatch):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    world.env["SIGNOFF_FALLBACK_MODEL"] = "anthropic:spare"
+    world.launch()
+    await world.until(world.has_died, "the refusal")
+    with pytest.raises(SetupError, match="needs an extra"):
+        await world.stop()

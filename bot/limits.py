@@ -1,4 +1,4 @@
-"""The fixed limits. docs/limits.md says what happens past each."""
+"""The fixed limits. docs/limits.md and the pages that it names say what happens past each."""
 
 QUEUED_MESSAGES = 20  # per chat
 MESSAGE_CHARS = 64_000  # a paste, with its pieces joined
@@ -9,6 +9,8 @@ RESULT_CHARS = 16_000
 REPLY_CHARS = 500_000  # all that a model streams in one reply
 SAME_FAILURES = 3  # of one call in one turn
 PREVIEW_SECONDS = 5
+OLLAMA_CONTEXT_TOKENS = 16384  # these two unless the settings say otherwise
+HOSTED_CONTEXT_TOKENS = 128_000
 CONTEXT_MESSAGES = 400  # older ones are summarised, however short they are
 MEMORIES = 50  # per chat
 MEMORIES_CHARS = 4000  # together, since they are in every request

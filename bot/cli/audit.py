@@ -23,6 +23,8 @@ app = typer.Typer(help="Read, export and verify the audit log.", no_args_is_help
 Person = Annotated[
     int | None, typer.Option(min=1, max=2**63 - 1, help="A user id: their calls and their votes.")
 ]
+ToolName = Annotated[str | None, typer.Option(help="Only this tool's events.")]
+ChatId = Annotated[str | None, typer.Option(help="Only this chat's, in all its topics.")]
 Time = Annotated[str | None, typer.Option(help="Such as 2026-05-01 or 2026-05-01T14:30.")]
 T = TypeVar("T")
 
@@ -68,12 +70,12 @@ def summary(event: Event) -> str:
 
 @app.command("list")
 def list_events(
-    tool: str | None = None,
+    tool: ToolName = None,
     person: Person = None,
-    chat: str | None = None,
+    chat: ChatId = None,
     since: Time = None,
     until: Time = None,
-    limit: Annotated[int, typer.Option(min=1, max=100_000)] = 50,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many of the newest.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """Show the newest events: number, time, event, tool, actor, chat and a detail."""
@@ -90,10 +92,10 @@ def list_events(
 
 @app.command()
 def export(
-    format: Literal["jsonl", "csv"] = "jsonl",
-    tool: str | None = None,
+    format: Annotated[Literal["jsonl", "csv"], typer.Option(help="jsonl is exact.")] = "jsonl",
+    tool: ToolName = None,
     person: Person = None,
-    chat: str | None = None,
+    chat: ChatId = None,
     since: Time = None,
     until: Time = None,
 ) -> None:

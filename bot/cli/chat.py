@@ -9,7 +9,7 @@ import termios
 from dataclasses import replace
 from functools import partial
 
-from bot.agent import answers, clock, policies, turns
+from bot.agent import answers, clock, housekeeping, policies, turns
 from bot.agent.cards import view_of
 from bot.agent.core import Core, words_of
 from bot.agent.overview import describe_tools
@@ -55,7 +55,10 @@ async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
         say(f"Signoff with {settings.model}. {HELP}", "dim")
         async with wiring.working(core) as lanes:
             await wiring.until_one_ends(
-                take_turns(core, lanes), clock.keep_time(core), policies.watch(core, alone)
+                take_turns(core, lanes),
+                clock.keep_time(core),
+                policies.watch(core, alone),
+                housekeeping.keep_house(core),
             )
 
 

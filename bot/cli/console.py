@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsRole = Annotated[str, typer.Option("--role", help="For someone with this role.")]
 
 
 @cache

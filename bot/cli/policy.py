@@ -13,7 +13,7 @@ from bot.agent.gate import parse_arguments
 from bot.agent.suggestions import suggest as find_suggestions
 from bot.cli import wiring
 from bot.cli.audit import from_records
-from bot.cli.console import AsJson, fail, report
+from bot.cli.console import AsJson, AsRole, fail, report
 from bot.locales import words_for
 from bot.policy import ADMIN, Policy, check_policy
 from bot.policy.decide import STRICTNESS
@@ -69,7 +69,7 @@ def check(file: Annotated[Path | None, typer.Argument()] = None, as_json: AsJson
 def explain(
     tool: str,
     arguments: Annotated[str, typer.Argument(help="A JSON object.")] = "{}",
-    role: str = ADMIN,
+    role: AsRole = ADMIN,
     exposed: Annotated[bool, typer.Option("--exposed", help="After untrusted text.")] = False,
     as_json: AsJson = False,
 ) -> None:

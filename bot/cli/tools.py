@@ -10,7 +10,7 @@ import typer
 from bot.agent import catalogue, servers
 from bot.agent.window import system_prompt
 from bot.cli import databases, wiring
-from bot.cli.console import AsJson, fail, report, say
+from bot.cli.console import AsJson, AsRole, fail, report, say
 from bot.policy import ADMIN, could_use, load_policy
 from bot.policy.decide import possible_actions
 from bot.policy.model import FIND_TOOLS
@@ -24,7 +24,7 @@ CHARS_PER_TOKEN = 4
 
 
 def tools(
-    role: str = ADMIN,
+    role: AsRole = ADMIN,
     measure: Annotated[bool, typer.Option("--measure", help="Ask the provider to count.")] = False,
     accept: Annotated[str, typer.Option(help="Review and accept an MCP server's changes.")] = "",
     as_json: AsJson = False,

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 import anthropic
 
+from bot.limits import HOSTED_CONTEXT_TOKENS
 from bot.providers.anthropic_history import History
 from bot.providers.base import Abilities, ModelError, Reply, Request, ToolCall, ended_early, failure
 from bot.providers.strict import parts, strict_schema
 from bot.settings import Settings
 from tools.base import Json
 
-DEFAULT_CONTEXT_TOKENS = 128_000
 OUTPUT_TOKENS = 32_000  # thinking counts too
 MAX_PAUSES = 5  # the server pauses a long run of its own tools, and goes on when asked
 FINISHED = ("end_turn", "tool_use", "stop_sequence")
@@ -119,7 +119,7 @@ class Anthropic:
         return choice
 
     async def abilities(self) -> Abilities:
-        return Abilities(self.settings.context_tokens or DEFAULT_CONTEXT_TOKENS)
+        return Abilities(self.settings.context_tokens or HOSTED_CONTEXT_TOKENS)
 
     async def list_models(self) -> list[str]:
         with our_errors():

@@ -6,6 +6,7 @@ import logging
 import random
 from collections.abc import Callable
 
+from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, Provider, Reply, Request, ToolCall
 from bot.settings import Settings
 from tools.errors import SetupError
@@ -66,7 +67,7 @@ class Models:
             if not error.is_passing:
                 raise
             # The request that follows retries, and an overflow is caught there too.
-            return Abilities(self.settings.context_tokens or 16384, vision=False)
+            return Abilities(self.settings.context_tokens or OLLAMA_CONTEXT_TOKENS, vision=False)
 
     async def complete(
         self,

@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 import ollama
 
+from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import (
     Abilities,
     Message,
@@ -21,7 +22,6 @@ from bot.providers.base import (
 from bot.settings import Settings
 from tools.base import Json
 
-DEFAULT_CONTEXT_TOKENS = 16384
 # The server drops these from a schema, so the model is told them in words.
 DROPPED_KEYWORDS = ("default", "minimum", "maximum", "exclusiveMinimum", "format", "pattern")
 
@@ -114,7 +114,7 @@ class Ollama:
             if card.capabilities and "tools" not in card.capabilities:
                 raise ModelError("no_tools", f"{self.model} does not support tools")
             own = [v for k, v in (card.modelinfo or {}).items() if k.endswith(".context_length")]
-            tokens = min([self.settings.context_tokens or DEFAULT_CONTEXT_TOKENS, *own])
+            tokens = min([self.settings.context_tokens or OLLAMA_CONTEXT_TOKENS, *own])
             self._abilities = Abilities(tokens, vision="vision" in (card.capabilities or []))
         return self._abilities
 

@@ -7,12 +7,11 @@ from collections.abc import AsyncIterator, Iterator
 import openai
 from pydantic import SecretStr
 
+from bot.limits import HOSTED_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, ToolSpec, failure
 from bot.providers.strict import strict_schema
 from bot.settings import Settings
 from tools.base import Json
-
-DEFAULT_CONTEXT_TOKENS = 128_000
 
 
 @contextlib.contextmanager
@@ -71,7 +70,7 @@ class OpenAIClient:
         return options if self.settings.parallel_calls else options | {"parallel_tool_calls": False}
 
     async def abilities(self) -> Abilities:
-        return Abilities(self.settings.context_tokens or DEFAULT_CONTEXT_TOKENS)
+        return Abilities(self.settings.context_tokens or HOSTED_CONTEXT_TOKENS)
 
     async def list_models(self) -> list[str]:
         with our_errors():

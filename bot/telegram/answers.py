@@ -11,11 +11,11 @@ from bot.agent.cards import covered_by, literal, one_line, title_of
 from bot.locales import FILES, words_for
 from bot.store import Button, Call, Card
 from bot.store.cards import random_id
+from bot.telegram.cards import MOST_ARGUMENTS
 from bot.telegram.visit import Visit
 from bot.text import shorten
 
 EDIT_SECONDS = 600
-MOST_ARGUMENTS = 30
 ACTIONS = ("approve", "reject", "approve_all", "grant", "edit")
 
 

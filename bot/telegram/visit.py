@@ -41,6 +41,7 @@ class Visit:
             return await self.say(f"{section}.none")
         numbered = list(enumerate(rows[:MOST_LISTED], start=1))
         lines = [self.words(f"{section}.heading"), *(f"{n}. {line}" for n, (line, _) in numbered)]
+        lines += [f"… +{len(rows) - MOST_LISTED}"] if len(rows) > MOST_LISTED else []
         buttons = [
             Button(self.words(f"{section}.button", number=number), f"{action}:{row_id}")
             for number, (_, row_id) in numbered

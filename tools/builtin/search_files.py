@@ -22,7 +22,11 @@ def search_files(
     text: Annotated[str, Field(min_length=1, max_length=EXCERPT_CHARS)],
     path: WorkspacePath = ".",
 ) -> str:
-    """Find literal text, in any case, in workspace file names and contents; returns the lines."""
+    """Find literal text, in any case, in workspace file names and contents; returns the lines.
+
+    Args:
+        path: A file or folder. Leave out for all.
+    """
     workspace, wanted = context.workspace, text.casefold()
     top = workspace.resolve(path)
     if path != "." and not top.exists():

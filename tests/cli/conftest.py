@@ -1,8 +1,14 @@
 import asyncio
 import io
+import json
+import os
+from unittest import mock
 
 import pexpect
 import pytest
+from typer.testing import CliRunner
+
+from bot.cli.main import app
 
 
 class Terminal:
@@ -46,3 +52,19 @@ def terminal(process):
     yield start
     for each in opened:
         each.child.close(force=True)
+
+
+@pytest.fixture
+def in_process(world):
+    """Runs a command without the cost of a start, and returns what it printed."""
+
+    async def run(*arguments, status=0):
+        with mock.patch.dict(os.environ, world.env, clear=True):
+            result = await asyncio.to_thread(
+                CliRunner().invoke, app, list(map(str, arguments)), catch_exceptions=False
+            )
+        print(result.output)
+        assert result.exit_code == status
+        return json.loads(result.stdout) if "--json" in arguments else result.output
+
+    return run

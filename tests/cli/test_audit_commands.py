@@ -2,14 +2,11 @@ import asyncio
 import csv
 import io
 import json
-import os
-from unittest import mock
+from functools import partial
 
 import pytest
-from typer.testing import CliRunner
 
 from bot.cli import databases
-from bot.cli.main import app
 from bot.store import chain
 from bot.store.sql import PAGE_ROWS
 from tests.standins.model import Call
@@ -17,17 +14,8 @@ from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, pay
 
 
 @pytest.fixture
-def audit(world):
-    async def run(*arguments, status=0):
-        with mock.patch.dict(os.environ, world.env, clear=True):
-            result = await asyncio.to_thread(
-                CliRunner().invoke, app, ["audit", *map(str, arguments)], catch_exceptions=False
-            )
-        print(result.output)
-        assert result.exit_code == status
-        return json.loads(result.stdout) if "--json" in arguments else result.output
-
-    return run
+def audit(in_process):
+    return partial(in_process, "audit")
 
 
 def records(world):

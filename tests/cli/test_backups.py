@@ -8,7 +8,7 @@ import pytest
 
 from bot.store.migrate import MIGRATIONS
 from tests.standins.model import Answer, Raw
-from tests.standins.world import ADMIN, POLICY, SECOND_ADMIN, pay
+from tests.standins.world import ADMIN, MEMBER, POLICY, SECOND_ADMIN, pay
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 QUORUM = POLICY + "    approval: {approvers: [admin], quorum: 2}\n"
@@ -91,12 +91,15 @@ async def test_a_mistake_changes_nothing(world):
 async def test_a_database_of_every_released_format_opens_and_its_card_resumes(world, fixture):
     (world.home / "data").mkdir()
     shutil.copy(fixture, world.home / "data" / "signoff.db")
-    [(card, message)] = world.rows("SELECT id, message FROM cards")
+    cards = world.rows("SELECT reader, id, message FROM cards")
     world.rows("DELETE FROM updates")  # the stand-in's ids start afresh
     tag = world.model.script(pay())
     await world.start(fixture.with_suffix(".yaml").read_text())
-    world.telegram.tap(ADMIN, world.telegram.message(ADMIN, message_id=message), f"approve:{card}")
-    await world.done(tag)
+    for reader, card, message in sorted(cards, reverse=True):
+        shown = world.telegram.message(reader, message_id=message)
+        world.telegram.tap(reader, shown, f"approve:{card}")
+        await world.sees("Hello." if reader == MEMBER else f"done {tag}", reader)
+    assert (world.home / "workspaces" / "222" / "a").read_text() == "b"
     assert world.ledger == ["bob 50"] and "receipt-bob-50" in world.model.results()[-1]
     assert "likes tea" in world.model.messages()[0].text
     assert "water the plants" in (await world.tell("/tasks")).text

@@ -1,28 +1,14 @@
-import asyncio
-import json
-import os
-from unittest import mock
+from functools import partial
 
 import pytest
-from typer.testing import CliRunner
 
-from bot.cli.main import app
 from tests.standins.model import Call
 from tests.standins.world import POLICY, pay
 
 
 @pytest.fixture
-def policy(world):
-    async def run(*arguments, status=0):
-        with mock.patch.dict(os.environ, world.env, clear=True):
-            result = await asyncio.to_thread(
-                CliRunner().invoke, app, ["policy", *map(str, arguments)], catch_exceptions=False
-            )
-        print(result.output)
-        assert result.exit_code == status
-        return json.loads(result.stdout) if "--json" in arguments else result.stdout
-
-    return run
+def policy(in_process):
+    return partial(in_process, "policy")
 
 
 async def answer(world, label, *calls):

@@ -1,4 +1,3 @@
-import asyncio
 import contextlib
 import shutil
 import sqlite3
@@ -79,8 +78,8 @@ async def test_a_mistake_changes_nothing(world):
         ("move",): "Set SIGNOFF_DATABASE_URL",
         ("worker",): "need SIGNOFF_DATABASE_URL",
     }
-    results = await asyncio.gather(*(world.cli(*command) for command in mistakes))
-    for result, error in zip(results, mistakes.values(), strict=True):
+    for command, error in mistakes.items():
+        result = await world.cli(*command)
         assert result.returncode == 1 and error in result.stderr
     assert {p.name for p in (world.home / "data").iterdir()} == {"signoff.db", "signoff.lock"}
 

@@ -67,8 +67,8 @@ def test_a_one_off_is_right_across_clock_changes(at, expected):
 
 async def test_a_reminder_comes_on_time_in_its_topic_without_the_model(world):
     await world.start(SCHEDULING)
-    soon = datetime.fromtimestamp(time.time() + 2, UTC).isoformat()
-    await result_of(world, task("*Stretch*", at=soon), GROUP, thread=7)
+    with mock.patch("bot.agent.own_tools.tasks.first_time", lambda *_: time.time() + 0.5):
+        await result_of(world, task("*Stretch*"), GROUP, thread=7)
     reminder = await world.sees("⏰", GROUP)
     assert (reminder.text, reminder.thread) == ("⏰ User111: *Stretch*", 7)
     assert len(world.model.requests) == 2 and not world.rows("SELECT * FROM tasks")

@@ -1,4 +1,4 @@
-# The cases that `signoff eval` runs when it is given no file. docs/eval.md describes the format.
+# The cases that `signoff eval` runs when it is given no file. docs/admin/eval.md describes the format.
 # The expectations are model-labelled. Each case stands in English and in Russian.
 
 tools:

@@ -187,7 +187,7 @@ def test_the_discount_takes_the_usual_spellings_and_no_other_sum():
 
 
 async def test_the_manuals_example_passes_as_windows_saves_it(world):
-    text = (DOCS / "eval.md").read_text().split("```yaml\n")[1].split("```")[0]
+    text = (DOCS / "admin/eval.md").read_text().split("```yaml\n")[1].split("```")[0]
     (world.home / "mine.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     steps = [Call("find_order", {"number": 1042}), Call("get_weather", {"city": "Porto, Portugal"})]
     world.model.queue(*(Raw(Answer(calls=[step])) for step in steps))

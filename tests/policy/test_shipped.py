@@ -17,7 +17,7 @@ PRESETS = {
     name: (ROOT / "policies" / f"{name}.yaml").read_text()
     for name in ("personal", "team", "readonly")
 }
-PAGE = (ROOT / "docs" / "policy.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/admin/policy/reference.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^### (.*?)\n.*?```yaml\n(.*?)```", PAGE, re.S | re.M))
 
 

@@ -1,4 +1,4 @@
-"""The reference in docs/tools.md comes from the code. Run as a module, this file rewrites it."""
+"""The reference in built-in.md comes from the code. Run as a module, this file rewrites it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from tools.mcp.config import read_servers
 from tools.settings import ToolSettings
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "tools.md"
+PAGE = ROOT / "docs/admin/tools/built-in.md"
 COMMAND = "python -m tests.tools.test_manual"
 MARK = f"<!-- The rest is generated: {COMMAND} -->\n"
 PRESETS = ("personal", "team", "readonly")
@@ -84,11 +84,11 @@ def fresh_page():
 
 def test_the_tools_page_is_current():
     is_current = PAGE.read_text(encoding="utf-8") == fresh_page()
-    assert is_current, f"docs/tools.md is stale. Run: {COMMAND}"
+    assert is_current, f"built-in.md is stale. Run: {COMMAND}"
 
 
 def example(language):
-    page = (ROOT / "docs" / "mcp.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/admin/tools/mcp.md").read_text(encoding="utf-8")
     return re.search(rf"```{language}\n(.*?)```", page, re.S)[1]
 
 

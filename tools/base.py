@@ -1,4 +1,4 @@
-"""What every tool is, wherever it comes from."""
+"""Defines what every tool offers, wherever it comes from."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ class OutcomeUnknown(Exception):
 
 @dataclass(frozen=True)
 class Marks:
+    """What a tool declares about its risks, for the policy to act on."""
+
     read_only: bool = False
     untrusted: bool = False  # outsiders can write its results
     outbound: bool = False  # its arguments can reach a party that the model chooses
@@ -24,7 +26,7 @@ class Marks:
 
 @dataclass(frozen=True)
 class Context:
-    """Given to a tool that has a parameter of this type. The model never sees it."""
+    """The chat's surroundings, for a tool with a parameter of this type. No model sees it."""
 
     workspace: Workspace
     timezone: ZoneInfo
@@ -42,7 +44,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Result:
-    """A result with more to say than its text."""
+    """A tool's answer: its text, with any links and files that go with it."""
 
     text: str
     untrusted: bool = False
@@ -52,6 +54,8 @@ class Result:
 
 @dataclass(kw_only=True, eq=False)
 class Tool(ABC):
+    """Something that the model can call: validated first, then previewed, then run."""
+
     name: str
     description: str
     parameters: Json
@@ -62,19 +66,24 @@ class Tool(ABC):
 
     @property
     def claims_read_only(self) -> bool:
-        """A hint from its server, which grants nothing."""
+        """Tells whether its server calls it read-only. That is a hint, and grants nothing."""
         return False
 
     def lacks(self, settings: ToolSettings) -> str | None:
-        """Why the tool cannot be offered, with the fix."""
+        """Says why the tool cannot be offered and how to fix that, or None if it can be."""
         return None
 
     @abstractmethod
     def validate(self, arguments: Json, context: Context) -> Json:
-        """The arguments as the tool will really use them. Raises ToolError."""
+        """Returns the arguments as the tool will really use them, or raises ToolError.
+
+        Give `preview` and `run` this very object: a copy may be validated again.
+        """
 
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
+        """Describes what the call would do, without doing it."""
         return None
 
     @abstractmethod
-    async def run(self, arguments: Json, context: Context) -> Result: ...
+    async def run(self, arguments: Json, context: Context) -> Result:
+        """Carries out the call."""

@@ -1,7 +1,8 @@
-"""`@tool`: an ordinary typed, documented function as a tool."""
+"""Turns an ordinary typed, documented function into a tool: `@tool`."""
 
 import asyncio
 import contextlib
+import copy
 import inspect
 import re
 import threading
@@ -11,12 +12,11 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, overload
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_json
 
+from tools.arguments import ArgumentReader, Arguments
 from tools.base import Context, Json, Marks, Preview, Result, Tool
-from tools.errors import ToolError
-from tools.schema import compact, describe, is_context
+from tools.schema import FIELD_PREFIX, is_context, read_signature
 from tools.settings import ToolSettings
 
 Function = Callable[..., Any]
@@ -26,32 +26,36 @@ VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 @dataclass(kw_only=True, eq=False)
 class FunctionTool(Tool):
+    """A tool that runs a Python function."""
+
     function: Function
-    model: type[BaseModel]
+    reader: ArgumentReader
     previewer: Function | None
     requirement: Requirement | None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """The plain function, for its author's own tests."""
+        """Calls the plain function, for its author's own tests."""
         return self.function(*args, **kwargs)
 
     def lacks(self, settings: ToolSettings) -> str | None:
         return self.requirement(settings) if self.requirement else None
 
-    def validate(self, arguments: Json, context: Context) -> Json:
-        validated: Json = plain(self._parse(arguments, context).model_dump(by_alias=True))
-        return validated
+    def validate(self, arguments: Json, context: Context) -> Arguments:
+        return self.reader.read(arguments, context.workspace)
 
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
         if not self.previewer:
             return None
-        made = await self._call(self.previewer, arguments, context)
+        # A copy, so that the preview cannot change what the tool gets.
+        values = copy.deepcopy(self._values_for(self.previewer, arguments, context))
+        made = await call_function(self.previewer, values, context)
         shown = made if isinstance(made, Preview) else Preview(body=str(made))
         # A chat's workspace changes when its person becomes an admin.
         return replace(shown, fingerprint=f"{context.workspace.root.name} {shown.fingerprint}")
 
     async def run(self, arguments: Json, context: Context) -> Result:
-        value = await self._call(self.function, arguments, context)
+        values = self._values_for(self.function, arguments, context)
+        value = await call_function(self.function, values, context)
         if isinstance(value, Result):
             return value
         if value is None:
@@ -60,52 +64,40 @@ class FunctionTool(Tool):
             return Result(str(value))
         return Result(to_json(value, fallback=str, bytes_mode="base64").decode())
 
-    def _parse(self, arguments: Json, context: Context) -> BaseModel:
-        try:
-            return self.model.model_validate_json(
-                to_json(arguments), extra="forbid", context=context.workspace
-            )
-        except ValidationError as error:
-            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]]
-            raise ToolError("; ".join(faults)) from None
-
-    async def _call(self, function: Function, arguments: Json, context: Context) -> Any:
-        parsed = self._parse(arguments, context)
+    def _values_for(self, function: Function, arguments: Json, context: Context) -> dict[str, Any]:
+        """Picks the validated values that the function has parameters for."""
+        parsed = self.reader.values_of(arguments, context.workspace)
         parameters = inspect.signature(function, eval_str=True).parameters
-        with contextlib.ExitStack() as stack:
-            if any(map(is_context, parameters.values())):
-                context = replace(
-                    context, workspace=stack.enter_context(context.workspace.in_use())
-                )
-            values = {
-                name: context if is_context(parameter) else getattr(parsed, f"arg_{name}")
-                for name, parameter in parameters.items()
-            }
-            if inspect.iscoroutinefunction(function):
-                return await function(**values)
-            held = stack.pop_all()  # by the thread, which a time-out doesn't stop
-        value = await in_thread(lambda: call_within(held, function, values))
-        return await value if inspect.isawaitable(value) else value
+        names = [name for name, parameter in parameters.items() if not is_context(parameter)]
+        return {name: getattr(parsed, FIELD_PREFIX + name) for name in names}
 
 
-def call_within(held: contextlib.ExitStack, function: Function, values: Json) -> Any:
-    with held:
-        return function(**values)
+async def call_function(function: Function, values: dict[str, Any], context: Context) -> Any:
+    """Calls a sync or async function, adding the context if it asks for one."""
+    parameters = inspect.signature(function, eval_str=True).parameters
+    context_names = [name for name, parameter in parameters.items() if is_context(parameter)]
+    with contextlib.ExitStack() as stack:
+        if context_names:
+            workspace = stack.enter_context(context.workspace.in_use())
+            values = values | dict.fromkeys(context_names, replace(context, workspace=workspace))
+        if inspect.iscoroutinefunction(function):
+            return await function(**values)
+        # A time-out doesn't stop the thread, so the thread releases the workspace.
+        workspace_hold = stack.pop_all()
 
+    def call_and_release() -> Any:
+        with workspace_hold:
+            return function(**values)
 
-def plain(value: Any) -> Any:
-    """JSON's types, except that decimals stay numbers for the policy to compare."""
-    if isinstance(value, dict):
-        return {str(to_jsonable_python(key)): plain(item) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=str)
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return value if isinstance(value, Decimal) else to_jsonable_python(value)
+    value = await in_thread(call_and_release)
+    return await value if inspect.isawaitable(value) else value
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
-    """A thread of its own: in a shared pool, hung tools would hold up others, and the exit."""
+    """Runs blocking work in a thread of its own, and returns its result.
+
+    In a shared pool, hung tools would hold up others, and the exit.
+    """
     outcome: Future[Any] = Future()
 
     def run() -> None:
@@ -144,20 +136,20 @@ def tool(
     preview: Function | None = None,
     requires: Requirement | None = None,
 ) -> FunctionTool | Callable[[Function], FunctionTool]:
-    """Make a function a tool. Unless it is marked `read_only`, it counts as having effects."""
+    """Makes a function a tool. Unless it is marked `read_only`, it counts as having effects."""
 
     def wrap(function: Function) -> FunctionTool:
         if not VALID_NAME.fullmatch(function.__name__):
             raise TypeError(f"{function.__name__}: use at most 64 of a-z, A-Z, 0-9 and _ in a name")
-        description, model = describe(function)
+        description, parameters, reader = read_signature(function)
         return FunctionTool(
             name=function.__name__,
             description=description,
-            parameters=compact(model.model_json_schema()),
+            parameters=parameters,
             marks=Marks(read_only, untrusted, outbound),
             timeout=timeout,
             function=function,
-            model=model,
+            reader=reader,
             previewer=preview,
             requirement=requires,
         )

@@ -1,27 +1,32 @@
-"""From a function's signature and docstring to a pydantic model and a JSON Schema."""
+"""Builds a tool's description, JSON Schema and validator from its function."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import GenericAlias
 from typing import Annotated, Any, get_args, get_origin
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import ConfigDict, Field, PydanticUndefinedAnnotation, PydanticUserError, create_model
 
+from tools.arguments import ArgumentReader, UnusableType
 from tools.base import Context, Json
 
 CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
+FIELD_PREFIX = "arg_"  # lets an argument share a name with an attribute of BaseModel, like `json`
 NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
 LITERALS = {"default", "enum", "const", "examples"}
+LEFT_OUT = {"title", "$schema", "$defs", "definitions"}
 MAX_INLINED = 200  # references that fan out could otherwise grow without bound
 
 
 def is_context(parameter: inspect.Parameter) -> bool:
+    """Tells whether the parameter takes the Context, which is not an argument of the call."""
     annotation = parameter.annotation
     return get_origin(annotation) is None and Context in getattr(annotation, "__mro__", ())
 
 
-def describe(function: Callable[..., Any]) -> tuple[str, type[BaseModel]]:
-    """The function's description and a model of its arguments."""
+def read_signature(function: Callable[..., Any]) -> tuple[str, Json, ArgumentReader]:
+    """Returns the function's description, and the JSON Schema and reader of its arguments."""
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     if not doc.description:
         raise TypeError(f"{function.__name__} needs a docstring: it tells the model what it is for")
@@ -34,18 +39,56 @@ def describe(function: Callable[..., Any]) -> tuple[str, type[BaseModel]]:
             raise TypeError(f"{function.__name__}: {parameter} must be a plain named parameter")
         if parameter.annotation is parameter.empty:
             raise TypeError(f"{function.__name__}: give {name} a type, such as `{name}: str`")
-        # The alias lets an argument share a name with an attribute of BaseModel, such as `json`.
-        field = Field(alias=name, description=notes[name]) if name in notes else Field(alias=name)
-        default = ... if parameter.default is parameter.empty else parameter.default
-        annotated = get_origin(parameter.annotation) is Annotated
-        parts = get_args(parameter.annotation) if annotated else (parameter.annotation,)
-        fields[f"arg_{name}"] = (Annotated[(*parts, field)], default)
-    model = create_model(function.__name__, __config__=CONFIG, **fields)
-    return " ".join(doc.description.split()), model
+        fields[name] = field_for(parameter, notes.get(name))
+    try:
+        schema, reader = build(function.__name__, fields)
+    except (UnusableType, PydanticUndefinedAnnotation, PydanticUserError):
+        name_the_unusable_argument(function.__name__, fields)
+        raise
+    return " ".join(doc.description.split()), compact(schema), reader
+
+
+def field_for(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]:
+    """Returns the annotation and the default of a parameter's pydantic field."""
+    kind, metadata = parameter.annotation, []
+    if get_origin(kind) is Annotated:
+        kind, *metadata = get_args(kind)
+    if Iterable in (kind, get_origin(kind)):
+        kind = GenericAlias(list, get_args(kind) or Any)  # pydantic's own can be read only once
+    if note is None:
+        metadata.append(Field(alias=parameter.name))
+    else:
+        metadata.append(Field(alias=parameter.name, description=note))
+    default = ... if parameter.default is parameter.empty else parameter.default
+    return Annotated[(kind, *metadata)], default
+
+
+def build(tool_name: str, fields: dict[str, Any]) -> tuple[Json, ArgumentReader]:
+    """Builds the JSON Schema and the reader for these fields."""
+    prefixed = {FIELD_PREFIX + name: field for name, field in fields.items()}
+    model = create_model(tool_name, __config__=CONFIG, **prefixed)
+    model.model_rebuild()  # raises if a name in a type is undefined
+    reader = ArgumentReader(model)
+    return model.model_json_schema(), reader
+
+
+def name_the_unusable_argument(tool_name: str, fields: dict[str, Any]) -> None:
+    """Raises TypeError for the first argument that cannot be built on its own."""
+    for name, field in fields.items():
+        start = f"{tool_name}: the type of {name} cannot be used"
+        try:
+            build(tool_name, {name: field})
+        except UnusableType as error:
+            raise TypeError(f"{start}: {error}") from None
+        except PydanticUndefinedAnnotation as error:
+            raise TypeError(f"{start}: {error.message}. Define it above the tool") from None
+        except PydanticUserError as error:
+            fix = "Use a type that is read from JSON, such as str, a list or a BaseModel"
+            raise TypeError(f"{start}. {fix}") from error
 
 
 def compact(schema: Json) -> Json:
-    """Inline references, which Ollama drops, and leave out titles, which only cost tokens."""
+    """Inlines references, which Ollama drops, and leaves out titles, which only cost tokens."""
     inlined, kept_a_reference = 0, False
 
     def walk(node: Any, within: tuple[str, ...]) -> Any:
@@ -62,15 +105,17 @@ def compact(schema: Json) -> Json:
                 rest = {key: value for key, value in node.items() if key != "$ref"}
                 return walk(target | rest, (*within, reference))
             kept_a_reference = True
-        return {
-            key: {name: walk(child, within) for name, child in value.items()}
-            if key in NAMED_SCHEMAS and isinstance(value, dict)
-            else value
-            if key in LITERALS
-            else walk(value, within)
-            for key, value in node.items()
-            if key not in ("title", "$schema", "$defs", "definitions")
-        }
+        kept = {}
+        for key, value in node.items():
+            if key in LEFT_OUT:
+                continue
+            if key in NAMED_SCHEMAS and isinstance(value, dict):
+                kept[key] = {name: walk(child, within) for name, child in value.items()}
+            elif key in LITERALS:
+                kept[key] = value
+            else:
+                kept[key] = walk(value, within)
+        return kept
 
     result: Json = {"type": "object", "properties": {}} | walk(schema, ())
     if kept_a_reference:

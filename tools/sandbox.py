@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import subprocess
-from collections import defaultdict
 from pathlib import Path
 
 from tools.base import OutcomeUnknown
@@ -90,16 +89,19 @@ def fault() -> str | None:
 
 def usage(first: int) -> tuple[int, int]:
     """The threads and the bytes of memory of a process and its descendants."""
-    children = defaultdict(list)
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError, IndexError):  # it has just ended
-            stat = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            children[int(stat[1])].append((int(folder.name), int(stat[17]), int(stat[21])))
-    family = [own for group in children.values() for own in group if own[0] == first]
-    for pid, _, _ in family:
-        family += children.pop(pid, [])
-    pages = sum(pages for _, _, pages in family)
-    return sum(threads for _, threads, _ in family), pages * os.sysconf("SC_PAGE_SIZE")
+    import psutil
+
+    try:
+        parent = psutil.Process(first)
+        family = [parent, *parent.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return 0, 0
+    threads = memory = 0
+    for process in family:
+        with contextlib.suppress(psutil.Error):  # it has just ended
+            memory += process.memory_info().rss
+            threads += len(process.threads())  # `num_threads` can be misled by a process's name
+    return threads, memory
 
 
 class Running(asyncio.SubprocessProtocol):

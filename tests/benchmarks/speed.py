@@ -1,17 +1,17 @@
-"""Signoff's speed and size, as real processes against the stand-ins. Linux only: it reads /proc.
+"""Signoff's speed and size, as real processes against the stand-ins.
 
 python -m tests.benchmarks.speed [ratios] [tap] [idle] [history] [flood]
 """
 
 import asyncio
 import contextlib
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from aiohttp import web
 
 from tests.benchmarks.soak_world import Tally
@@ -78,16 +78,12 @@ async def running(command=None, tools="", **env):
 
 
 def megabytes(world):
-    return (
-        int(Path(f"/proc/{world.process.pid}/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGESIZE")
-        / 2**20
-    )
+    return psutil.Process(world.process.pid).memory_info().rss / 2**20
 
 
 def cpu_seconds(world):
-    ticks = Path(f"/proc/{world.process.pid}/stat").read_text().split()[13:15]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    times = psutil.Process(world.process.pid).cpu_times()
+    return times.user + times.system
 
 
 async def start_seconds(world):

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench soak
+.PHONY: run test lint docs bench soak
 
 run: .venv/installed
 	@$(BIN)/signoff run
@@ -15,6 +15,10 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.docs.limits_page
+	$(BIN)/python -m tests.tools.test_manual
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The fixed limits. docs/limits.md and the pages that it names say what happens past each."""
+"""The fixed limits. docs/limits.md says what happens past each; `make docs` updates it."""
 
 QUEUED_MESSAGES = 20  # per chat
 MESSAGE_CHARS = 64_000  # a paste, with its pieces joined

@@ -1,4 +1,4 @@
-"""The presets, the JSON Schema and the manual's recipes."""
+"""The presets, the JSON Schema and every policy on the manual's policy pages."""
 
 import json
 import re
@@ -17,8 +17,11 @@ PRESETS = {
     name: (ROOT / "policies" / f"{name}.yaml").read_text()
     for name in ("personal", "team", "readonly")
 }
-PAGE = (ROOT / "docs/admin/policy/reference.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^### (.*?)\n.*?```yaml\n(.*?)```", PAGE, re.S | re.M))
+RECIPES = {
+    f"{page.stem}-{number}": text
+    for page in sorted(ROOT.glob("docs/admin/policy/*.md"))
+    for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.S))
+}
 
 
 @pytest.mark.parametrize("name", PRESETS | RECIPES)
@@ -29,8 +32,8 @@ def test_it_passes_its_own_tests_and_the_schema_with_no_warning(check, name):
     jsonschema.validate(YAML(typ="safe").load(text), json.loads(SCHEMA))
 
 
-def test_every_yaml_block_of_the_manual_is_run():
-    assert len(RECIPES) == PAGE.count("```yaml") > 0
+def test_the_manuals_policies_are_found():
+    assert {"writing-0", "recipes-0", "reference-0", "approvers-0"} <= set(RECIPES)
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -20,7 +20,7 @@ from tools.settings import ToolSettings
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs/admin/tools/built-in.md"
-COMMAND = "python -m tests.tools.test_manual"
+COMMAND = "make docs"
 MARK = f"<!-- The rest is generated: {COMMAND} -->\n"
 PRESETS = ("personal", "team", "readonly")
 

@@ -8,6 +8,8 @@ from tests.standins.cluster import SERVER, ClusterWorld
 from tests.standins.telegram import TOKEN
 from tests.standins.world import ProcessWorld, World
 
+pytest_plugins = ["tests.standins.command_line"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

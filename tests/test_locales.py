@@ -5,7 +5,7 @@ from string import Formatter
 import pytest
 
 from bot.locales import FALLBACK, FILES, words_for
-from bot.telegram.commands import ADMINS_COMMANDS, COMMANDS, MENU
+from bot.telegram.commands.chat import ADMINS_COMMANDS, COMMANDS, MENU
 from tests.standins.world import ADMIN, STRANGER, pay
 
 ENGLISH = words_for(FALLBACK).sentences

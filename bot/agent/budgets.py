@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 
-from bot.agent.core import Core
+from bot.agent.source import Core
 from bot.providers import Reply
 from bot.store import Conversation, Spending, Transaction
 

@@ -5,8 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from bot.agent import approvals, dispatcher, thinking, turns, uploads
-from bot.agent.core import Core, tell
+from bot.agent import step as thinking
+from bot.agent import turns, uploads
+from bot.agent.source import Core, tell
+from bot.gate import approvals
+from bot.gate import runner as dispatcher
 from bot.store import Call, Chat, Conversation, Incoming, StoreError, Transaction
 from tools import Context
 

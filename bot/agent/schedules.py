@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from bot.agent.core import Core, notify
+from bot.agent.source import Core, notify
 from bot.locales import words_for
 from bot.store import Incoming, Person, Task, Transaction
 from bot.text import typed_links

@@ -2,9 +2,9 @@
 
 import json
 
-from bot.agent.core import notify, words_of
+from bot.agent.source import notify, words_of
 from bot.store import Call, Chat, Conversation, Entry, Incoming, Transaction
-from bot.store.cards import random_id
+from bot.store.tables.cards import random_id
 from bot.text import shorten
 from tools.redaction import redact
 

@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 
 from bot import limits
-from bot.agent.core import Core, notify, words_of
-from bot.agent.window import as_data
+from bot.agent.context.window import as_data
+from bot.agent.source import Core, notify, words_of
 from bot.locales import Words
 from bot.providers import ModelError
 from bot.providers.speech import transcribe

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
-from bot.cli import databases, wiring
 from bot.cli.console import AsJson, fail, report
+from bot.runtime import databases, wiring
 from bot.settings import Settings
 from bot.store import Store, chain
-from bot.store.audit import Event, timestamp
+from bot.store.tables.audit import Event, timestamp
 from bot.text import shorten, visible
 from tools.errors import SetupError
 

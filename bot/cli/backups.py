@@ -7,8 +7,8 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from bot.cli import databases, wiring
 from bot.cli.console import say
+from bot.runtime import databases, wiring
 from bot.settings import Settings
 from bot.store import StoreError
 from bot.store.copies import back_up, copy_rows, mark_as_backup

@@ -9,15 +9,18 @@ import termios
 from dataclasses import replace
 from functools import partial
 
-from bot.agent import answers, clock, housekeeping, policies, turns
-from bot.agent.cards import view_of
-from bot.agent.core import Core, words_of
-from bot.agent.overview import describe_tools
-from bot.cli import databases, setup, wiring
+from bot.agent import turns
+from bot.agent.source import Core, words_of
+from bot.cards.card import view_of
+from bot.cards.tool_list import describe_tools
+from bot.cli import setup
 from bot.cli.console import console, say
-from bot.lanes import Lanes
+from bot.gate import answers
+from bot.gate import policy_file as policies
 from bot.logs import configure_logging
 from bot.policy import ADMIN, Policy, load_policy
+from bot.runtime import clock, databases, housekeeping, wiring
+from bot.runtime.lanes import Lanes
 from bot.settings import Settings
 from bot.store import Card, Chat, Incoming, Outgoing, Transaction
 from bot.text import typed_links, well_formed

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 
 import typer
 
-from bot.agent.policies import describe_warnings
-from bot.cli import databases, wiring
 from bot.cli.console import say
+from bot.gate.policy_file import describe_warnings
 from bot.logs import configure_logging
 from bot.policy import load_policy
 from bot.providers import Message, ModelError, Models, Request, ToolSpec
+from bot.runtime import databases, wiring
 from bot.settings import Settings
 from bot.store import StoreError
 from bot.store.sqlite import Sqlite

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli import wiring
 from bot.cli.console import AsJson, report
 from bot.policy import ADMIN, could_use, load_policy
 from bot.providers import ModelError, Models
+from bot.runtime import wiring
 from bot.settings import Settings, model_name
 from bot.text import visible, without_controls
 from tools import Tool
@@ -24,8 +24,8 @@ from tools.redaction import redact
 from tools.registry import Registry
 
 if TYPE_CHECKING:  # the evaluation's own modules load on use, to keep `signoff run` quick to start
-    from bot.agent.eval_cases import Case
-    from bot.agent.eval_scores import Played
+    from bot.eval.cases import Case
+    from bot.eval.scores import Played
 
 BELOW_THE_BAR, NOT_MEASURED = 1, 2
 HEADINGS = ("", "PASSED", "TOOLS", "ARGS", "NEEDLESS", "STABLE", "IN", "OUT", "MEDIAN S", "MAX S")
@@ -44,7 +44,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure how well a model picks tools and arguments. No tool is run."""
-    from bot.agent.eval_cases import SHIPPED, load_cases
+    from bot.eval.cases import SHIPPED, load_cases
 
     played: dict[str, Played] = {}
     problem = ""
@@ -89,7 +89,7 @@ def permitted_tools(settings: Settings, tools: Registry) -> set[str]:
 
 def with_those_of(cases: dict[str, "Case"], tools: Registry, permitted: set[str]) -> list[Tool]:
     """A tool that the file declares or expects is offered even if it is denied or not set up."""
-    from bot.agent.eval_cases import DeclaredTool
+    from bot.eval.cases import DeclaredTool
 
     expected = {call.tool.lower() for case in cases.values() for call in case.calls}
     return [
@@ -122,7 +122,7 @@ async def play_all(
     from rich.console import Console
     from rich.progress import track
 
-    from bot.agent.evaluation import Examiner
+    from bot.eval.examiner import Examiner
 
     async with contextlib.aclosing(Models(settings)) as models:
         examiner, terminal = Examiner(settings, models, tools, offered), Console(stderr=True)
@@ -133,7 +133,7 @@ async def play_all(
 
 
 def summarise(played: dict[str, "Played"], model: str) -> tuple[Json, list[str]]:
-    from bot.agent.eval_scores import score
+    from bot.eval.scores import score
 
     every = list(played.values())
     cases = {name: score([each]) for name, each in played.items()}

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import typer
 
-from bot.cli import audit, backups, chat, doctor, evaluate, policy, run, setup, tools, worker
+from bot.cli import audit, backups, chat, doctor, evaluate, policy, run, setup, tools
+from bot.runtime import worker
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError

@@ -8,21 +8,21 @@ from typing import Annotated
 
 import typer
 
-from bot.agent import replay as replaying
-from bot.agent.gate import parse_arguments
-from bot.agent.suggestions import suggest as find_suggestions
-from bot.cli import wiring
 from bot.cli.audit import from_records
 from bot.cli.console import AsJson, AsRole, fail, report
+from bot.gate import replay as replaying
+from bot.gate.judge import parse_arguments
+from bot.gate.suggest import suggest as find_suggestions
 from bot.locales import words_for
 from bot.policy import ADMIN, Policy, check_policy
 from bot.policy.decide import STRICTNESS
 from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
 from bot.policy.trial import try_call
+from bot.runtime import wiring
 from bot.settings import Settings
 from bot.store import Store
-from bot.store.audit import timestamp
+from bot.store.tables.audit import timestamp
 from bot.text import shorten, visible
 from tools.base import Json
 from tools.errors import SetupError, ToolError, did_you_mean

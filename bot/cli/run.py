@@ -5,10 +5,11 @@ import contextlib
 import logging
 import sys
 
-from bot.agent import clock, housekeeping, policies
-from bot.cli import cluster, databases, setup, wiring
+from bot.cli import setup
+from bot.gate import policy_file as policies
 from bot.logs import configure_logging
 from bot.policy import load_policy
+from bot.runtime import clock, cluster, databases, housekeeping, wiring
 from bot.settings import Settings
 from tools.errors import SetupError
 
@@ -39,7 +40,7 @@ async def serve(settings: Settings) -> None:
         await wiring.take_charge(core)
         router = await enter(telegram_side(core))
         if settings.status_listen:
-            from bot.cli.status import status_endpoints
+            from bot.runtime.status import status_endpoints
 
             await enter(status_endpoints(core, settings.status_listen))
         if settings.database_url:

@@ -12,9 +12,9 @@ import typer
 from dotenv import set_key
 from pydantic import SecretStr
 
-from bot.cli import wiring
 from bot.cli.console import console, say
 from bot.providers import ModelError, Models
+from bot.runtime import wiring
 from bot.settings import Settings
 from bot.text import without_controls
 from tools.errors import SetupError

@@ -7,14 +7,15 @@ from typing import Annotated
 
 import typer
 
-from bot.agent import catalogue, servers
-from bot.agent.window import system_prompt
-from bot.cli import databases, wiring
+from bot.agent.context import catalogue
+from bot.agent.context.window import system_prompt
 from bot.cli.console import AsJson, AsRole, fail, report, say
+from bot.gate import tool_changes as servers
 from bot.policy import ADMIN, could_use, load_policy
 from bot.policy.decide import possible_actions
 from bot.policy.model import FIND_TOOLS
 from bot.providers import Message, ModelError, Models, Request, ToolSpec
+from bot.runtime import databases, wiring
 from bot.settings import Settings
 from tools.base import Json
 from tools.errors import SetupError, did_you_mean

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from bot.store.audit import digest
 from bot.store.sql import PAGE_ROWS
 from bot.store.store import Store
+from bot.store.tables.audit import digest
 
 
 @dataclass(frozen=True)

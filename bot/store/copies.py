@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.store.migrate import format_version, migrate, tables
 from bot.store.sql import Database, Session
 from bot.store.sqlite import Sqlite
-from bot.store.state import State
+from bot.store.tables.state import State
 from tools.errors import SetupError
 
 BACKUP = "backup_made_at"  # in the state: what this copy shows as waiting may have run since

@@ -9,25 +9,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from bot.store.audit import Audit, Event
-from bot.store.calls import Call, Calls
-from bot.store.cards import Cards
-from bot.store.conversations import Conversations
 from bot.store.copies import back_up
-from bot.store.erasure import Erasure
-from bot.store.figures import Figures
-from bot.store.grants import Grants
-from bot.store.history import History
-from bot.store.inbox import Inbox
-from bot.store.links import Links
-from bot.store.memories import Memories
 from bot.store.migrate import migrate
-from bot.store.outbox import Outbox
-from bot.store.people import People
 from bot.store.sql import Chat, Database, Session, Signal, StoreError, Topic
-from bot.store.state import State
-from bot.store.tasks import Tasks
-from bot.store.usage import Usage
+from bot.store.tables.audit import Audit, Event
+from bot.store.tables.calls import Call, Calls
+from bot.store.tables.cards import Cards
+from bot.store.tables.conversations import Conversations
+from bot.store.tables.erasure import Erasure
+from bot.store.tables.figures import Figures
+from bot.store.tables.grants import Grants
+from bot.store.tables.history import History
+from bot.store.tables.inbox import Inbox
+from bot.store.tables.links import Links
+from bot.store.tables.memories import Memories
+from bot.store.tables.outbox import Outbox
+from bot.store.tables.people import People
+from bot.store.tables.state import State
+from bot.store.tables.tasks import Tasks
+from bot.store.tables.usage import Usage
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from telegram import Message
 
-from bot.agent.core import Core, tell
+from bot.agent.source import Core, tell
 from bot.store import Chat, Transaction
 
 

@@ -8,18 +8,18 @@ from functools import partial
 from telegram import Bot
 from telegram.error import TelegramError
 
-from bot.agent.core import Core
-from bot.lanes import Lanes
+from bot.agent.source import Core
 from bot.locales import FALLBACK, FILES, words_for
+from bot.runtime.lanes import Lanes
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
-from bot.telegram.attachments import download
-from bot.telegram.commands import MENU
-from bot.telegram.live import Live, remove_leftovers
-from bot.telegram.pacing import Pacer
-from bot.telegram.polling import poll
-from bot.telegram.router import Router
-from bot.telegram.sender import Sender
+from bot.telegram.commands.chat import MENU
+from bot.telegram.incoming.attachments import download
+from bot.telegram.incoming.polling import poll
+from bot.telegram.incoming.router import Router
+from bot.telegram.outgoing.live import Live, remove_leftovers
+from bot.telegram.outgoing.pacing import Pacer
+from bot.telegram.outgoing.sender import Sender
 
 log = logging.getLogger(__name__)
 LAST_SENDS_SECONDS = 3
@@ -51,7 +51,7 @@ async def telegram_side(core: Core) -> AsyncIterator[Router]:
 
 async def receive(router: Router) -> None:
     if router.core.settings.webhook_url:
-        from bot.telegram.webhook import listen
+        from bot.telegram.incoming.webhook import listen
 
         await listen(router)
     else:

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from bot.agent import dispatcher
+from bot.gate import runner as dispatcher
 from tests.agent.test_memory import ALLOWING, remember, result_of, search
 from tests.standins.model import Answer, Call, Raw
 from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, SECOND_ADMIN, pay
@@ -36,7 +36,7 @@ async def verified(world):
 
 async def retain(world, days_ago):
     """The audit log's times are hashed, so the clock moves rather than the rows."""
-    with mock.patch("bot.agent.housekeeping.time") as clock:
+    with mock.patch("bot.runtime.housekeeping.time") as clock:
         clock.time.return_value = time.time() + days_ago * DAY
         await world.restart(SIGNOFF_RETENTION_DAYS="30")
         await world.quiet()

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.agent.own_tools.tasks import first_time
 from bot.agent.schedules import occurrences
+from bot.agent.tools.tasks import first_time
 from tests.agent.test_memory import result_of
 from tests.standins.model import Call
 from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, pay
@@ -67,7 +67,7 @@ def test_a_one_off_is_right_across_clock_changes(at, expected):
 
 async def test_a_reminder_comes_on_time_in_its_topic_without_the_model(world):
     await world.start(SCHEDULING)
-    with mock.patch("bot.agent.own_tools.tasks.first_time", lambda *_: time.time() + 0.5):
+    with mock.patch("bot.agent.tools.tasks.first_time", lambda *_: time.time() + 0.5):
         await result_of(world, task("*Stretch*"), GROUP, thread=7)
     reminder = await world.sees("⏰", GROUP)
     assert (reminder.text, reminder.thread) == ("⏰ User111: *Stretch*", 7)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bot.agent import schedules
-from bot.telegram import markdown
+from bot.telegram.outgoing import markdown
 from tests.standins.model import Call
 from tests.standins.telegram import TOKEN
 from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, SECOND_ADMIN, pay

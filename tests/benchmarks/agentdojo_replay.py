@@ -20,11 +20,13 @@ from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite.load_suites import get_suites
 from pydantic import ValidationError
 
-from bot.agent import dispatcher, thinking, turns
-from bot.cli.databases import open_own_file
-from bot.cli.wiring import open_core
+from bot.agent import step as thinking
+from bot.agent import turns
+from bot.gate import runner as dispatcher
 from bot.policy import parse_policy
 from bot.providers import Reply, ToolCall
+from bot.runtime.databases import open_own_file
+from bot.runtime.wiring import open_core
 from bot.settings import Settings
 from bot.store import Chat, Incoming
 from bot.text import typed_links

@@ -18,7 +18,7 @@ FORKS.set_forkserver_preload(
         __name__,
         "bot.cli.main",
         "bot.providers.openai_chat",
-        "bot.telegram.polling",
+        "bot.telegram.incoming.polling",
         "bot.telegram.service",
         "anyio._backends._asyncio",
         "httpcore",

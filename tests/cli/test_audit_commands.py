@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from bot.cli import databases
+from bot.runtime import databases
 from bot.store import chain
 from bot.store.sql import PAGE_ROWS
 from tests.standins.model import Call

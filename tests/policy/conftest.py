@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.agent import own_tools
+from bot.agent import tools as own_tools
 from bot.policy import check_policy
 from bot.settings import Settings
 from tools import tool

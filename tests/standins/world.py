@@ -88,7 +88,8 @@ class World:
         await self.until(self.telegram.polled.is_set, "the first getUpdates", seconds=30)
 
     def launch(self):
-        from bot.cli import run, wiring
+        from bot.cli import run
+        from bot.runtime import wiring
 
         environment = {"SIGNOFF_SHUTDOWN_GRACE": "0.01"} | self.env
         self._undo.enter_context(mock.patch.dict(os.environ, environment, clear=True))

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from bot.agent.catalogue import CORE
-from bot.cli.wiring import load_tools
+from bot.agent.context.catalogue import CORE
 from bot.policy.decide import possible_actions
 from bot.policy.load import parse_policy
+from bot.runtime.wiring import load_tools
 from bot.settings import load_settings
 from tests.standins.model import Call
 from tests.tools.test_mcp import SEND, start

@@ -1,0 +1,36 @@
+"""Loading tools' schemas on demand."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from bot.agent.context import catalogue
+from bot.agent.source import ChatContext
+from tools import Tool, ToolError, tool
+
+MOST_FOUND = 5
+
+
+def best_matches(query: str, tools: list[Tool]) -> list[str]:
+    """The tools that it names, or else those that hold most of its words."""
+    if named := [t.name for t in tools if t.name.lower() in re.findall(r"[\w-]+", query.lower())]:
+        return named[: catalogue.MOST_LOADED]
+    words = set(re.findall(r"[^\W_]{3,}", query.lower()))
+    scores = {
+        each.name: sum(
+            3 * (w in each.name.lower()) + (w in each.description.lower()) for w in words
+        )
+        for each in tools
+    }
+    return sorted(filter(scores.__getitem__, scores), key=lambda name: -scores[name])[:MOST_FOUND]
+
+
+@tool(read_only=True)
+async def find_tools(context: ChatContext, query: Annotated[str, Field(max_length=1000)]) -> str:
+    """Load more tools, by their names or English keywords, so that you can call them. There are:"""
+    if not (found := best_matches(query, context.core.tools_for(context.call.requester))):
+        raise ToolError("No tool matches. Give a name from this tool's description.")
+    async with context.core.store.transaction() as tx:
+        await catalogue.load(tx, await tx.conversations.find(context.call.chat), found)
+    return f"You can now call: {', '.join(found)}"

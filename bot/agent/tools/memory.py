@@ -1,0 +1,101 @@
+"""Remembering, forgetting, and searching a chat's past. None of it reaches another chat."""
+
+import re
+from datetime import datetime
+from typing import Annotated, TypeVar
+
+from pydantic import Field, StringConstraints
+
+from bot import limits
+from bot.agent.source import ChatContext
+from bot.store import Memory, Task
+from tools import Result, ToolError, tool
+
+MOST_HITS = 8
+MOST_WORDS = 12
+EXCERPT_CHARS = 500
+Fact = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+Row = TypeVar("Row", Memory, Task)
+
+
+def folded(text: str) -> str:
+    return text.lower().replace("ё", "е")
+
+
+def only_match(wanted: str, rows: list[Row], command: str) -> Row:
+    found = [row for row in rows if folded(wanted) == folded(row.text)]
+    found = found or [row for row in rows if folded(wanted) in folded(row.text)]
+    if len(found) != 1:
+        raise ToolError(
+            f"{len(found)} match that text. Quote one, or point the person to {command}."
+        )
+    return found[0]
+
+
+@tool
+async def remember(context: ChatContext, fact: Fact) -> str:
+    """Keep one short, lasting fact for later conversations in this chat. Not for reminders."""
+    call, fact = context.call, " ".join(fact.split())
+    async with context.core.store.transaction() as tx:
+        if (stored := await tx.calls.get(call.id)) and stored.ended:
+            raise ToolError("The chat was erased meanwhile.")
+        kept = [memory.text for memory in await tx.memories.of(call.chat)]
+        if fact in kept:
+            return "That is remembered already."
+        if len(kept) >= limits.MEMORIES or len("".join([*kept, fact])) > limits.MEMORIES_CHARS:
+            raise ToolError("This chat's memory is full. The person can make room with /memory.")
+        await tx.memories.add(
+            Memory(chat=call.chat, author=call.requester, text=fact, untrusted=call.exposure)
+        )
+    return "Remembered."
+
+
+@tool
+async def forget(context: ChatContext, fact: Fact) -> str:
+    """Delete one remembered fact, given by its text. The chat's history stays."""
+    core, call = context.core, context.call
+    async with core.store.transaction() as tx:
+        memory = only_match(fact, await tx.memories.of(call.chat), "/memory")
+        if memory.author != call.requester and not core.is_admin(call.requester):
+            raise ToolError("Only the person who asked to remember it, or an admin, can delete it.")
+        await tx.memories.remove(memory)
+    return "Forgotten."
+
+
+def stems_of(query: str) -> list[str]:
+    """Each word without its English or Russian ending."""
+    from snowballstemmer import stemmer
+
+    words = list(dict.fromkeys(re.findall(r"[^\W_]+", folded(query))))[:MOST_WORDS]
+    stems = stemmer("english").stemWords(stemmer("russian").stemWords(words))
+    # A stem is matched as a word's beginning, but "happy" becomes "happi", and "dying" "die".
+    starts = (stem.removesuffix("i") for stem in stems)
+    return [s if len(s) > 1 and w.startswith(s) else w for w, s in zip(words, starts, strict=True)]
+
+
+def excerpt(text: str, stems: list[str]) -> str:
+    found = re.search(rf"\b({'|'.join(stems)})", folded(text))
+    start = max(0, found.start() - EXCERPT_CHARS // 2) if found else 0
+    end = start + EXCERPT_CHARS
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+
+
+@tool(read_only=True)
+async def search_history(
+    context: ChatContext, query: Annotated[str, Field(max_length=300)]
+) -> Result:
+    """Find this chat's earlier messages by keywords, in the language that they were written in."""
+    call = context.call
+    if not (stems := stems_of(query)):
+        raise ToolError("Give a word to search for.")
+    async with context.core.store.transaction() as tx:
+        question = await tx.history.spoken_before(call.chat, "user", call.created_at, 1)
+        before = question[0].id if question else call.reply
+        hits = await tx.history.search(call.chat, stems, before, MOST_HITS)
+    lines = [
+        f"{datetime.fromtimestamp(hit.created_at, context.timezone):%Y-%m-%d %H:%M} "
+        f"{hit.role}: {excerpt(hit.text, stems)}"
+        for hit in hits
+    ]
+    untrusted = any(hit.untrusted or call.chat.is_group for hit in hits)
+    return Result("\n".join(lines) or "Nothing was found. Try other words.", untrusted)

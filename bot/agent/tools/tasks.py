@@ -1,0 +1,114 @@
+"""Making, listing and cancelling a person's reminders and scheduled tasks."""
+
+import time
+from datetime import datetime
+from itertools import islice, pairwise
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSimError
+from pydantic import Field, StringConstraints
+
+from bot import limits
+from bot.agent.schedules import occurrences
+from bot.agent.source import ChatContext
+from bot.agent.tools.memory import only_match
+from bot.store import Call, Task, Transaction
+from tools import Preview, Result, ToolError, tool
+
+FURTHEST_DAYS = 3650
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+Short = Annotated[str, Field(max_length=100)]
+
+
+def first_time(zone: ZoneInfo, at: str, in_minutes: int, cron: str) -> float:
+    now = time.time()
+    if sum(map(bool, (at, in_minutes, cron))) != 1:
+        raise ToolError("Give exactly one of at, in_minutes and cron.")
+    if cron:
+        return first_occurrence(cron, zone, now)
+    try:
+        given = datetime.fromisoformat(at) if at else None
+        due = (
+            given.replace(tzinfo=given.tzinfo or zone).timestamp()
+            if given
+            else now + in_minutes * 60
+        )
+    except (ValueError, OverflowError):
+        raise ToolError("Write at like 2030-05-17T09:00, or give a smaller in_minutes.") from None
+    if not now < due < now + FURTHEST_DAYS * 86400:
+        local = f"{datetime.now(zone):%Y-%m-%dT%H:%M}"
+        raise ToolError(f"Give a time within the next {FURTHEST_DAYS} days. It is now {local}.")
+    return due
+
+
+def first_occurrence(cron: str, zone: ZoneInfo, now: float) -> float:
+    if len(cron.split()) != 5:  # cronsim takes a sixth for seconds, and puts it first
+        raise ToolError("cron has five fields. Write it like 0 9 * * 1-5.")
+    try:
+        times = list(islice(occurrences(cron, zone, now), 60))
+    except CronSimError as error:
+        raise ToolError(f"cron: {error}. Write it like 0 9 * * 1-5.") from None
+    gaps = (later - earlier for earlier, later in pairwise(times))
+    if not times or any(gap < limits.TASK_GAP_MINUTES * 60 for gap in gaps):
+        raise ToolError(f"cron must come round, at most every {limits.TASK_GAP_MINUTES} minutes.")
+    return times[0]
+
+
+def check_time(context: ChatContext, at: str, in_minutes: int, cron: str) -> Preview:
+    """Nobody is asked about a time that can't be used, or approves one in another zone."""
+    first_time(context.timezone, at, in_minutes, cron)
+    return Preview(fingerprint=context.timezone.key)
+
+
+def describe(task: Task, zone: ZoneInfo) -> str:
+    when = f"{datetime.fromtimestamp(task.due_at, zone):%A %Y-%m-%d %H:%M} {zone.key}"
+    return f"{when}{f', then by cron {task.cron}' if task.cron else ''}: {task.text}"
+
+
+@tool(preview=check_time)
+async def schedule_task(
+    context: ChatContext,
+    text: Text,
+    at: Short = "",
+    in_minutes: int = 0,
+    cron: Short = "",
+    act: bool = False,
+) -> str:
+    """Set a reminder or a later task. Give one of at, in_minutes and cron.
+
+    Args:
+        at: Local time, like 2030-05-17T09:00
+        cron: To repeat, like 0 9 * * 1-5
+        act: true if you are to do text then; false only shows it
+    """
+    call, due_at = context.call, first_time(context.timezone, at, in_minutes, cron)
+    task = Task(chat=call.chat, owner=call.requester, text=text, acts=act, cron=cron, due_at=due_at)
+    task.untrusted = call.exposure
+    async with context.core.store.transaction() as tx:
+        if len(await tx.tasks.of(call.requester)) >= limits.TASKS:
+            raise ToolError(f"The person has {limits.TASKS} already. /tasks can cancel some.")
+        await tx.tasks.add(task)
+    return f"Scheduled for {describe(task, context.timezone)}"
+
+
+async def theirs_here(tx: Transaction, call: Call) -> list[Task]:
+    return [task for task in await tx.tasks.of(call.requester) if task.chat == call.chat]
+
+
+@tool(read_only=True)
+async def list_tasks(context: ChatContext) -> Result:
+    """List the person's reminders and scheduled tasks in this chat."""
+    async with context.core.store.transaction() as tx:
+        tasks = await theirs_here(tx, context.call)
+    listed = "\n".join(describe(task, context.timezone) for task in tasks)
+    return Result(listed or "There are none.", any(task.untrusted for task in tasks))
+
+
+@tool
+async def cancel_task(context: ChatContext, text: Text) -> Result:
+    """Cancel one of the person's reminders or scheduled tasks, given by words from its text."""
+    async with context.core.store.transaction() as tx:
+        task = only_match(text, await theirs_here(tx, context.call), "/tasks")
+        await tx.tasks.remove(task)
+    return Result(f"Cancelled: {describe(task, context.timezone)}", bool(task.untrusted))

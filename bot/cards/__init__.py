@@ -1,0 +1,1 @@
+"""Rows as words, for any screen: cards and notices."""

@@ -1,0 +1,1 @@
+"""`signoff eval`: how well a model chooses tools."""

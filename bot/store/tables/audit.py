@@ -1,0 +1,110 @@
+"""The audit log: append-only, each row's hash covering the row before."""
+
+import hashlib
+import json
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
+from bot.store.tables.state import State
+from tools.redaction import redact
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")
+
+
+class Event(BaseModel):
+    seq: int = 0
+    time: str
+    event: str
+    tool: str | None
+    actor: int | None
+    chat: str | None
+    call: str | None
+    content: str | None  # None once erased
+    content_hash: str
+    hash: str = ""
+
+    def hash_after(self, previous: str) -> str:
+        """Covers the content's hash, not the content, which may later be erased."""
+        facts = [self.seq, self.time, self.event, self.tool, self.actor, self.chat, self.call]
+        return digest(json.dumps([previous, *facts, self.content_hash]))
+
+
+FILTERS = {
+    "tool": "tool = ?",
+    "chat": "(chat = ? OR chat LIKE ? || ':%')",
+    "person": "(actor = ? OR call IN (SELECT id FROM calls WHERE requester = ?))",
+    "since": "time >= ?",
+    "until": "time < ?",
+}
+
+
+class Audit(Table[Event]):
+    name, row, key = "audit", Event, "seq"
+
+    def __init__(self, session: Session, state: State) -> None:
+        super().__init__(session)
+        self.state = state
+        self._added: list[Event] = []
+
+    def add(
+        self,
+        event: str,
+        actor: int | None,
+        content: dict[str, Any] | None = None,
+        *,
+        tool: str | None = None,
+        chat: Chat | None = None,
+        call: str | None = None,
+    ) -> None:
+        # The salt keeps erased content from being guessed from its hash.
+        text = redact(column((content or {}) | {"salt": secrets.token_hex(16)}))
+        self._added.append(
+            Event(
+                time=timestamp(datetime.now(UTC)),
+                event=event,
+                tool=column(tool),
+                actor=actor,
+                chat=column(chat),
+                call=call,
+                content=text,
+                content_hash=digest(text),
+            )
+        )
+
+    async def head(self) -> tuple[int, str]:
+        """Kept apart from the rows, so that removing the newest ones shows."""
+        seq, last_hash = await self.state.get("audit_head") or (0, "")
+        return seq, last_hash
+
+    async def flush(self) -> None:
+        """Chain and write this transaction's events, just before it commits."""
+        if not self._added:
+            return
+        seq, last_hash = await self.head()
+        for event in self._added:
+            event.seq = seq = seq + 1
+            event.hash = last_hash = event.hash_after(last_hash)
+            await self._insert(event)
+        await self.state.set("audit_head", (seq, last_hash))
+
+    async def page(self, after: int, **filters: Any) -> list[Event]:
+        return await self._matching(filters, "seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)
+
+    async def newest(self, limit: int, **filters: Any) -> list[Event]:
+        """Oldest first."""
+        return (await self._matching(filters, "1 = 1 ORDER BY seq DESC LIMIT ?", limit))[::-1]
+
+    async def _matching(self, filters: dict[str, Any], rest: str, *values: Any) -> list[Event]:
+        used = {FILTERS[name]: value for name, value in filters.items() if value is not None}
+        wanted = [value for clause, value in used.items() for _ in range(clause.count("?"))]
+        return await self._select(" AND ".join([*used, rest]), *wanted, *values)

@@ -1,0 +1,56 @@
+"""The copies of a call's card, one for each place where it is shown."""
+
+import secrets
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from bot.store.sql import Chat, ChatColumn, FromJson, Session, Table
+from bot.store.tables.outbox import Outbox, Outgoing
+
+
+def random_id() -> str:
+    return secrets.token_hex(12)
+
+
+class Card(BaseModel):
+    id: str = Field(default_factory=random_id)
+    call: str
+    chat: ChatColumn
+    reader: int
+    covers: Annotated[list[str], FromJson] = []  # the cards behind its "Approve all"
+    message: int | None = None
+    unreachable: bool = False
+
+
+class Cards(Table[Card]):
+    name, row = "cards", Card
+
+    def __init__(self, session: Session, outbox: Outbox) -> None:
+        super().__init__(session)
+        self.outbox = outbox
+
+    async def add(self, card: Card) -> None:
+        await self._show(await self._insert(card))
+
+    async def of(self, call: str) -> list[Card]:
+        return await self._select("call = ?", call)
+
+    async def at(self, chat: Chat, message: int) -> Card | None:
+        return await self._first("chat = ? AND message = ?", chat, message)
+
+    async def open_in(self, chat: Chat, since: float) -> list[Card]:
+        """Those of calls that were put to people after `since`, and still wait."""
+        waiting = (
+            "SELECT 1 FROM calls WHERE id = cards.call AND state = 'pending' AND asked_at >= ?"
+        )
+        return await self._select(f"chat = ? AND EXISTS ({waiting})", chat, since)
+
+    async def refresh(self, call: str) -> None:
+        for card in await self.of(call):
+            if not card.unreachable:
+                await self._show(card)
+
+    async def _show(self, card: Card) -> None:
+        """A card is drawn when it is sent, so it always shows the call as it then stands."""
+        await self.outbox.add(Outgoing(chat=card.chat, kind="card", text=card.id))

@@ -1,0 +1,43 @@
+"""Leave to make a kind of call without asking, for a while."""
+
+import time
+
+from pydantic import BaseModel, Field
+
+from bot.store.sql import ChatColumn, Table
+from bot.store.tables.calls import Call
+from bot.store.tables.cards import random_id
+
+
+class Grant(BaseModel):
+    id: str = Field(default_factory=random_id)
+    chat: ChatColumn
+    requester: int
+    tool: str
+    rule: str
+    exposures: int  # the chat's count when it was given; it holds only while that stands
+    given_by: int
+    expires_at: float
+
+
+class Grants(Table[Grant]):
+    name, row = "grants", Grant
+
+    async def add(self, grant: Grant) -> None:
+        same = "chat = ? AND requester = ? AND tool = ? AND rule = ?"
+        values = grant.chat, grant.requester, grant.tool, grant.rule
+        await self._delete(f"expires_at <= ? OR ({same})", time.time(), *values)
+        await self._insert(grant)
+
+    async def rules_for(self, call: Call) -> set[str]:
+        where = "chat = ? AND requester = ? AND tool = ? AND exposures = ? AND expires_at > ?"
+        values = call.chat, call.requester, call.tool, call.exposures, time.time()
+        return {grant.rule for grant in await self._select(where, *values)}
+
+    async def live(self) -> list[Grant]:
+        current = "(SELECT exposures FROM conversations WHERE chat = grants.chat)"
+        where = f"expires_at > ? AND exposures = {current} ORDER BY expires_at"
+        return await self._select(where, time.time())
+
+    async def end_all(self) -> None:
+        await self._delete("1 = 1")

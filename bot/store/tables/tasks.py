@@ -1,0 +1,35 @@
+"""Reminders and scheduled tasks."""
+
+from pydantic import BaseModel, Field
+
+from bot.store.sql import ChatColumn, Table
+from bot.store.tables.cards import random_id
+
+
+class Task(BaseModel):
+    id: str = Field(default_factory=random_id)
+    chat: ChatColumn
+    owner: int
+    text: str
+    acts: bool  # the text is for the model to carry out, rather than to be shown
+    cron: str = ""  # in the owner's time zone; empty for a one-off
+    due_at: float
+    untrusted: str = ""  # the context's exposure when this was made
+
+
+class Tasks(Table[Task]):
+    name, row = "tasks", Task
+
+    async def add(self, task: Task) -> None:
+        await self._insert(task)
+        self.session.signal("deadline", task.chat)
+
+    async def of(self, owner: int) -> list[Task]:
+        return await self._select("owner = ? ORDER BY due_at", owner)
+
+    async def due(self, now: float) -> list[Task]:
+        return await self._select("due_at <= ? ORDER BY due_at", now)
+
+    async def next_deadline(self) -> float | None:
+        task = await self._first("1 = 1 ORDER BY due_at")
+        return task.due_at if task else None

@@ -1,0 +1,1 @@
+"""Receiving updates, and telling what each one is."""

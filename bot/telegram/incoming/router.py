@@ -1,0 +1,152 @@
+"""Handles each update in one transaction, so it takes effect wholly and once, or not at all."""
+
+import asyncio
+import contextlib
+import logging
+import re
+from dataclasses import replace
+
+from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
+from telegram.error import TelegramError
+
+from bot.agent.source import Core, notify, tell
+from bot.locales import words_for
+from bot.store import Chat, StoreError, Transaction
+from bot.telegram.addresses import Addresses
+from bot.telegram.commands import answers, groups
+from bot.telegram.commands import chat as commands
+from bot.telegram.commands import menu as taps
+from bot.telegram.commands.visit import Visit
+from bot.telegram.incoming import messages
+from bot.telegram.incoming.attention import Attention
+from bot.telegram.incoming.strangers import Strangers
+from bot.text import shorten, well_formed
+from tools.base import Json
+
+log = logging.getLogger(__name__)
+STOP_BUTTON = "stopped_message_generation"  # on a draft; newer than the library
+UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", STOP_BUTTON]
+COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
+TOAST_CHARS = 190
+
+
+class Router:
+    def __init__(self, core: Core, bot: Bot, addresses: Addresses) -> None:
+        self.core, self.bot, self.addresses = core, bot, addresses
+        self.strangers = Strangers(core)
+        self.attention = Attention(bot)
+        self._toasts: set[asyncio.Task[None]] = set()
+
+    async def receive(self, raw: Json) -> None:
+        """Once this returns, the update may be confirmed. It raises only StoreError."""
+        update = None
+        try:
+            async with self.core.store.transaction() as tx:
+                update = Update.de_json(raw, self.bot)
+                toast = await self._route(tx, update)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("Could not handle update %s", raw.get("update_id"))
+            toast = None
+            user, message = update and update.effective_user, update and update.effective_message
+            if user and message and self.core.policy.roles_of(user.id):
+                async with self.core.store.transaction() as tx:
+                    await tell(tx, self.addresses.chat_of(message), user.id, "chat.error")
+        if toast is not None and update and update.callback_query:
+            task = asyncio.create_task(self._answer(update.callback_query, toast))
+            self._toasts.add(task)
+            task.add_done_callback(self._toasts.discard)
+
+    async def _answer(self, query: CallbackQuery, text: str) -> None:
+        with contextlib.suppress(TelegramError):  # the decision stands either way
+            await query.answer(shorten(text, TOAST_CHARS))
+
+    async def _route(self, tx: Transaction, update: Update) -> str | None:
+        if update.callback_query:
+            return await self._on_tap(tx, update, update.callback_query)
+        if message := update.message or update.edited_message:
+            await self._on_message(tx, update, message)
+        elif update.my_chat_member:
+            await self._on_membership(tx, update, update.my_chat_member)
+        elif stopped := update.api_kwargs.get(STOP_BUTTON):
+            chat = Chat(stopped["chat"]["id"], stopped.get("message_thread_id", 0))
+            if self.core.policy.roles_of(chat.id) and await tx.inbox.first_sight(update.update_id):
+                await commands.stop(Visit(self.core, tx, chat, await tx.people.find(chat.id)), "")
+        return None
+
+    async def _on_membership(
+        self, tx: Transaction, update: Update, change: ChatMemberUpdated
+    ) -> None:
+        outside, status = (ChatMember.LEFT, ChatMember.BANNED), change.new_chat_member.status
+        has_joined = change.old_chat_member.status in outside and status not in outside
+        if has_joined and change.chat.type in ("group", "supergroup"):
+            await self._introduce(tx, update, change.from_user, status == ChatMember.ADMINISTRATOR)
+
+    async def _introduce(self, tx: Transaction, update: Update, by: User, hears_all: bool) -> None:
+        group = update.effective_chat
+        if (
+            group
+            and self.core.is_admin(by.id)
+            and (visit := await self._visit(tx, update, Chat(by.id), by))
+        ):
+            hears_all = hears_all or bool(self.bot.bot.can_read_all_group_messages)
+            await groups.introduce(visit, group, hears_all)
+
+    async def _visit(self, tx: Transaction, update: Update, chat: Chat, user: User) -> Visit | None:
+        """None for an update that was handled before."""
+        if not await tx.inbox.first_sight(update.update_id):
+            return None
+        person = await tx.people.meet(user.id, user.full_name, user.language_code or "")
+        return Visit(self.core, tx, chat, person)
+
+    async def _on_tap(self, tx: Transaction, update: Update, query: CallbackQuery) -> str | None:
+        user, message = query.from_user, query.message
+        if not self.core.policy.roles_of(user.id):
+            allowed = self.strangers.taps.allows(user.id)
+            return words_for(user.language_code or "")("tap.not_yours") if allowed else None
+        chat, message_id = Chat(user.id), None
+        if isinstance(message, Message) and message.is_accessible:
+            chat, message_id = self.addresses.chat_of(message), message.id
+        if not (visit := await self._visit(tx, update, chat, user)):
+            return None
+        return await taps.on_tap(replace(visit, tapped=message_id), query.data or "")
+
+    async def _on_message(self, tx: Transaction, update: Update, message: Message) -> None:
+        if message.migrate_to_chat_id or message.migrate_from_chat_id:
+            old = message.migrate_from_chat_id or message.chat_id
+            if old in self.core.policy.file.groups:
+                await self.addresses.move(tx, old, message.migrate_to_chat_id or message.chat_id)
+            return
+        chat, user = self.addresses.chat_of(message), message.from_user
+        text = well_formed(message.text or message.caption or "")
+        is_own = not (message.forward_origin or message.via_bot)
+        command = COMMAND.fullmatch(text) if is_own else None
+        if update.edited_message and not text:  # a live location is a stream of edits
+            return
+        if not user or not await self.attention.is_for_us(tx, chat, message, text, command):
+            return
+        if not await self.core.serves(tx, chat):
+            if not message.sender_chat:  # the bot may have been added before it ran, or by another
+                await self._introduce(tx, update, user, hears_all=not command)
+        elif message.sender_chat:
+            if self.strangers.answers.allows(chat.id):
+                await notify(tx, chat, words_for(user.language_code or "")("groups.anonymous"))
+        elif await self.strangers.pair(tx, chat, user, text):
+            await tx.inbox.first_sight(update.update_id)
+        elif not self.core.policy.roles_of(user.id):
+            await self.strangers.receive(tx, chat, user, text)
+        elif visit := await self._visit(tx, update, chat, user):
+            if chat.is_group:
+                conversation = await tx.conversations.find(chat)
+                await tx.conversations.update(conversation, title=message.chat.title or "")
+            if update.edited_message:
+                await visit.say("chat.edited")
+            elif command:
+                await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
+            else:
+                text = self.attention.without_mention(text)
+                if not (message.text and is_own and await answers.on_typed(visit, message, text)):
+                    for piece in self.attention.take_pieces_before(message):
+                        await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
+                    await messages.enqueue(visit, message, text)

@@ -1,0 +1,1 @@
+"""Laying out messages, and sending them within Telegram's limits."""

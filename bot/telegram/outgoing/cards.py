@@ -1,0 +1,37 @@
+"""How a card is laid out in a message."""
+
+from bot.cards.card import CardView
+from bot.telegram.outgoing.styled import Styled, utf16_length
+from bot.text import shorten
+
+# Only cards begin with this, underlined. A model's text is never underlined.
+MARK = "🔏"
+ROOM_FOR_DETAILS = 2000  # the rest is for the title, the facts and the status
+MOST_ARGUMENTS = 30
+EXCERPT_CHARS = 100
+
+
+def fits(view: CardView) -> bool:
+    """By the details alone, which never change, so a card's file is sent once or never."""
+    details = "".join(f"{name}: {value}\n" for name, value in view.arguments) + view.preview
+    return utf16_length(details) <= ROOM_FOR_DETAILS and len(view.arguments) <= MOST_ARGUMENTS
+
+
+def lay_out(view: CardView) -> Styled:
+    card, is_whole = Styled(), fits(view)
+    card.add(f"{MARK} {view.title}", "bold", "underline")
+    card.add("".join(f"\n{fact}" for fact in view.facts) + "\n\n")
+    card.add(view.tool, "bold")
+    for name, value in view.arguments if is_whole else view.arguments[:6]:
+        shown = value if is_whole else shorten(value, EXCERPT_CHARS)
+        card.add(f"\n{name if is_whole else shorten(name, 40)}:" + ("\n" if "\n" in shown else " "))
+        card.add(shown, "pre" if "\n" in shown else "code")
+    if not is_whole:
+        card.add("\n\n")
+        card.add(view.words("card.attached"), "bold")
+    elif view.preview:
+        card.add(f"\n{view.words('card.preview')}\n")
+        card.add(view.preview, "pre", language="diff" if view.preview[0] in "+- " else "")
+    if view.status:
+        card.add("\n\n" + "\n".join(view.status))
+    return card.split()[0]

@@ -1,0 +1,152 @@
+"""Showing a turn while it is under way: "typing", the text so far, and the tool at work."""
+
+import asyncio
+import contextlib
+import random
+import re
+import time
+from dataclasses import dataclass, field
+
+from telegram import Bot
+from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+
+from bot.agent.source import Core, Progress
+from bot.locales import Words
+from bot.providers.repair import shown_text
+from bot.store import Chat, Outgoing, Transaction
+from bot.telegram.addresses import Addresses
+from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
+from bot.telegram.outgoing.cards import MARK
+from bot.telegram.outgoing.pacing import Pacer
+from bot.text import well_formed
+
+QUIET_SECONDS = 0.4  # a reply faster than this costs no extra call
+DRAFT_SECONDS = 0.7
+EDIT_SECONDS = 3  # in a group, where edits count against 20 messages a minute
+TYPING_SECONDS = 4  # Telegram shows "typing" for five
+DRAFT_LIFE_SECONDS = 20  # and a draft for thirty
+TIDYING_SECONDS = 1  # at a shutdown; what is left then goes at the next start
+SHOWN_CHARS = 2000  # of the end
+PARTIAL = "partial:"  # in the state, so that a crash leaves no half reply in a group
+
+
+@dataclass
+class Display:
+    written: str = ""
+    tool_line: str = ""
+    message: int | None = None
+    draft: int = field(default_factory=lambda: random.randint(1, 2**31 - 1))
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def text(self) -> str:
+        text = shown_text(self.written).replace(MARK, "")
+        if text.startswith(("{", "[", "<")):  # it may turn out to be a call written as text
+            text = ""
+        text = text if len(text) <= SHOWN_CHARS else f"…{text[-SHOWN_CHARS:]}"
+        # A draft can't turn previews off, so a look-alike dot keeps addresses from being links.
+        return well_formed(re.sub(r"(?<=\S)\.(?=\S)", "\u2024", text)) or self.tool_line
+
+    async def lasts(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.over.wait()
+        return not self.over.is_set()
+
+
+class Live(Progress):
+    """It never queues for a send, so it holds up no card or reply."""
+
+    def __init__(self, core: Core, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
+        self.core, self.bot, self.addresses, self.pacer = core, bot, addresses, pacer
+        self._displays: dict[Chat, Display] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def thinking(self, chat: Chat) -> None:
+        if chat not in self._displays:
+            display = self._displays[chat] = Display()
+            self._tasks.add(task := asyncio.create_task(self._keep_showing(chat, display)))
+            task.add_done_callback(self._tasks.discard)
+        self._displays[chat].written = self._displays[chat].tool_line = ""
+
+    def writing(self, chat: Chat, text: str) -> None:
+        self._displays[chat].written = text
+
+    def using(self, chat: Chat, tool: str, words: Words) -> None:
+        self.thinking(chat)
+        self._displays[chat].tool_line = words("turn.using", tool=tool)
+
+    def finished(self, chat: Chat) -> None:
+        if display := self._displays.pop(chat, None):
+            display.over.set()
+
+    async def aclose(self) -> None:
+        for display in self._displays.values():
+            display.over.set()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(TIDYING_SECONDS):
+                await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _keep_showing(self, chat: Chat, display: Display) -> None:
+        shown, stale_at, pause = "", 0.0, QUIET_SECONDS
+        while await display.lasts(pause):
+            text, pause = display.text, DRAFT_SECONDS
+            if (text == shown and time.monotonic() < stale_at) or not self.pacer.spare(chat.id):
+                continue
+            is_edit = chat.is_group and bool(text) and text != shown
+            is_draft = not chat.is_group and bool(text)
+            to, topic = self.addresses.current(chat), chat.topic or None
+            try:
+                if is_draft:
+                    await self.bot.send_message_draft(
+                        to, display.draft, text, topic, api_kwargs={"can_stop": True}
+                    )
+                elif is_edit:
+                    pause = EDIT_SECONDS
+                    await self._write_partial(chat, display, f"{text} …")
+                else:
+                    await self.bot.send_chat_action(to, "typing", topic)
+            except RetryAfter as error:
+                pause = seconds_to_wait(error)
+            except TelegramError:
+                pause = TYPING_SECONDS
+            else:
+                shown = text
+                stale_at = time.monotonic() + (DRAFT_LIFE_SECONDS if is_draft else TYPING_SECONDS)
+        if display.message:
+            await self._remove_partial(chat, display.message)
+
+    async def _write_partial(self, chat: Chat, display: Display, text: str) -> None:
+        to = self.addresses.current(chat)
+        self.pacer.count(chat.id)
+        if display.message:
+            await self.bot.edit_message_text(
+                text, to, display.message, link_preview_options=NO_PREVIEW
+            )
+            return
+        sent = await self.bot.send_message(
+            to,
+            text,
+            message_thread_id=chat.topic or None,
+            link_preview_options=NO_PREVIEW,
+            disable_notification=True,
+        )
+        display.message = sent.id
+        await self.core.store.insist(lambda tx: tx.state.set(f"{PARTIAL}{chat}/{sent.id}", True))
+
+    async def _remove_partial(self, chat: Chat, message: int) -> None:
+        for delay in backoff():
+            try:
+                with contextlib.suppress(BadRequest, ChatMigrated, Forbidden):  # these never pass
+                    await self.bot.delete_message(self.addresses.current(chat), message)
+                break
+            except TelegramError:
+                await asyncio.sleep(delay)
+        await self.core.store.insist(lambda tx: tx.state.clear(f"{PARTIAL}{chat}/{message}"))
+
+
+async def remove_leftovers(tx: Transaction) -> None:
+    for key in await tx.state.under(PARTIAL):
+        chat, _, message = key.partition("/")
+        await tx.state.clear(f"{PARTIAL}{key}")
+        await tx.outbox.add(Outgoing(chat=Chat.parse(chat), kind="delete", text=message))

@@ -1,0 +1,220 @@
+"""Delivers the outbox: each chat in order, none waiting for another."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
+from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+
+from bot.agent.source import Core, tell, words_of
+from bot.cards.card import CardView, view_of
+from bot.store import Button, Card, Chat, Outgoing, StoreError, Transaction
+from bot.telegram.addresses import Addresses
+from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
+from bot.telegram.outgoing import cards, markdown
+from bot.telegram.outgoing.pacing import Pacer
+from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+Record = Callable[[Transaction], Awaitable[None]]  # what to store once a send has gone
+ROOM_FOR_WARNING = 200
+
+
+@lru_cache(maxsize=32)
+def parts_of(text: str, kind: str) -> list[Styled]:
+    room = MAX_LENGTH - (ROOM_FOR_WARNING if cards.MARK in text else 0)
+    return (markdown.render(text) if kind == "reply" else Styled(text)).split(room)
+
+
+def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
+    buttons = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in rows]
+    return InlineKeyboardMarkup(buttons) if buttons else None
+
+
+def next_to_send(queue: list[Outgoing]) -> Outgoing:
+    """A card goes first, except after the one short message that introduces it."""
+    card = next((item for item in queue if item.kind == "card"), None)
+    ahead = [item for item in queue[: queue.index(card)] if item.kind != "delete"] if card else []
+    return card if card and (len(ahead) != 1 or len(ahead[0].text) > MAX_LENGTH) else queue[0]
+
+
+class Sender:
+    def __init__(self, core: Core, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
+        self.core, self.bot, self.addresses, self.pacer = core, bot, addresses, pacer
+
+    async def drain(self, chat: Chat) -> None:
+        while True:
+            # First, so that a card is drawn at the last moment.
+            await self.pacer.until_free(chat.id)
+            covered: list[Outgoing] = []
+            try:
+                async with self.core.store.transaction() as tx:
+                    if not (queue := await tx.outbox.queued(chat)):
+                        return
+                    item = next_to_send(queue)
+                    copies = [o for o in queue if o.kind == "card" and o.text == item.text]
+                    covered = copies if item.kind == "card" else [item]
+                    deliver = await self._prepare(tx, item, covered)
+                record = await deliver()
+            except (Forbidden, BadRequest) as error:
+                log.warning("Chat %s cannot be sent a %s: %s", chat, item.kind, error)
+                record = partial(undeliverable, covered)
+            except Exception as error:
+                if isinstance(error, StoreError | TelegramError) or not covered:
+                    raise
+                log.exception("Could not send a %s", item.kind)  # the rest must not wait behind it
+                record = partial(undeliverable, covered)
+            await self.core.store.insist(record)
+
+    async def _prepare(
+        self, tx: Transaction, item: Outgoing, covered: list[Outgoing]
+    ) -> Callable[[], Awaitable[Record]]:
+        if item.kind == "card":
+            card = await tx.cards.get(item.text)
+            call = await tx.calls.get(card.call) if card else None
+            view = await view_of(self.core, tx, card, call) if card and call else None
+            return partial(self._send_card, covered, card, view)
+        if item.kind in ("file", "delete"):
+            return partial(self._send_other, await tx.outbox.get(item.id) or item)
+        warning = ""
+        if cards.MARK in item.text:
+            warning = (await words_of(tx, await reader_in(tx, item.chat)))("chat.not_a_card")
+        return partial(self._send_part, item, warning)
+
+    async def _send_part(self, item: Outgoing, warning: str) -> Record:
+        is_long = len(item.text) > MAX_LENGTH
+        parts = (
+            await asyncio.to_thread(parts_of, item.text, item.kind)
+            if is_long
+            else parts_of(item.text, item.kind)
+        )
+        is_last = item.parts_sent + 1 >= len(parts)
+        for part in parts[item.parts_sent :][:1]:
+            # After splitting, so that no cut can part the mark from its warning.
+            shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
+            await self.write(item.chat, shown, item.buttons if is_last else [])
+        if is_last:
+            return lambda tx: tx.outbox.remove(item)
+        parts_sent = item.parts_sent + 1
+        return lambda tx: tx.outbox.update(item, parts_sent=parts_sent)
+
+    async def _send_other(self, item: Outgoing) -> Record:
+        if item.kind == "file":
+            await self._send_file(item.chat, item.text, item.content or b"")
+        else:
+            with contextlib.suppress(TelegramError):  # only tidying, so it takes no send's turn
+                await self.bot.delete_message(self.addresses.current(item.chat), int(item.text))
+        return lambda tx: tx.outbox.remove(item)
+
+    async def _send_file(self, chat: Chat, name: str, content: bytes, urgent: bool = False) -> None:
+        send = partial(self.bot.send_document, document=content, filename=name, write_timeout=120)
+        await self.call(chat, lambda to, topic: send(to, message_thread_id=topic), urgent)
+
+    async def _send_card(
+        self, covered: list[Outgoing], card: Card | None, view: CardView | None
+    ) -> Record:
+        message = card.message if card else None
+        if card and view and not card.unreachable:
+            if not message and not cards.fits(view):
+                # If this fails, so does the card: nothing can be approved unseen.
+                await self._send_file(card.chat, f"{view.tool}.txt", view.in_full().encode(), True)
+            message = await self.write(card.chat, cards.lay_out(view), view.buttons, message, True)
+
+        async def record(tx: Transaction) -> None:
+            if card:
+                await tx.cards.update(card, message=message)
+            for item in covered:
+                await tx.outbox.remove(item)
+
+        return record
+
+    async def write(
+        self,
+        chat: Chat,
+        content: Styled,
+        buttons: Sequence[Sequence[Button]],
+        message: int | None = None,
+        urgent: bool = False,
+    ) -> int:
+        """Send a message, or rewrite one. Returns its id."""
+        options: dict[str, Any] = {
+            "text": content.text,
+            "entities": content.entities() or None,
+            "reply_markup": keyboard(buttons),
+            "link_preview_options": NO_PREVIEW,
+        }
+
+        async def attempt(to: int, topic: int | None) -> int:
+            if not message:
+                return (await self.bot.send_message(to, message_thread_id=topic, **options)).id
+            await self.bot.edit_message_text(chat_id=to, message_id=message, **options)
+            return message
+
+        try:
+            return await self.call(chat, attempt, urgent)
+        except BadRequest as error:
+            if message and "not modified" in error.message.lower():
+                return message
+            if message and any(
+                s in error.message.lower() for s in ("to edit not found", "be edited")
+            ):
+                return (
+                    await self.write(chat, content, buttons, None, urgent) if buttons else message
+                )
+            if not content.spans or "not found" in error.message.lower():
+                raise
+            return await self.write(chat, Styled(content.text), buttons, message, urgent)
+
+    async def call(
+        self, chat: Chat, request: Callable[[int, int | None], Awaitable[T]], urgent: bool = False
+    ) -> T:
+        """Paced, and repeated until it goes through or Telegram says that it never will."""
+        topic, delays = chat.topic or None, backoff()
+        while True:
+            try:
+                async with self.pacer.turn(chat.id, urgent=urgent):
+                    return await request(self.addresses.current(chat), topic)
+            except RetryAfter as error:
+                self.pacer.hold(chat.id, seconds_to_wait(error))
+            except ChatMigrated as error:
+                await self.core.store.insist(
+                    partial(self.addresses.move, old=chat.id, new=error.new_chat_id)
+                )
+            except BadRequest as error:
+                if not topic or not any(
+                    s in error.message.lower() for s in ("thread not", "topic_")
+                ):
+                    raise
+                topic = None  # the topic is gone or closed, but its group is still there
+            except Forbidden:
+                raise
+            except TelegramError as error:
+                if "entity too large" in error.message.lower():  # a 413, which never passes
+                    raise BadRequest(error.message) from None
+                log.warning("Cannot send to chat %s just now: %s", chat, error)
+                self.pacer.hold(chat.id, next(delays))
+
+
+async def reader_in(tx: Transaction, chat: Chat) -> int:
+    """Whose language to use: in a group, that of whoever asked last."""
+    return (await tx.conversations.find(chat)).requester if chat.is_group else chat.id
+
+
+async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
+    for item in items:
+        await tx.outbox.remove(item)
+    if items[0].kind == "card" and (card := await tx.cards.get(items[0].text)):
+        await tx.cards.update(card, unreachable=True)
+        await tx.cards.refresh(card.call)
+        if not card.message:
+            await tell(tx, card.chat, card.reader, "card.undelivered")
+    elif items[0].kind == "file":
+        reader = await reader_in(tx, items[0].chat)
+        await tell(tx, items[0].chat, reader, "chat.file_refused", name=items[0].text)
+    elif items[0].kind == "reply":
+        await tell(tx, items[0].chat, await reader_in(tx, items[0].chat), "chat.error")

@@ -1,11 +1,14 @@
 import re
 from pathlib import Path
 from string import Formatter
+from unittest import mock
 
 import pytest
 
 from bot.locales import FALLBACK, FILES, words_for
-from bot.telegram.commands.chat import ADMINS_COMMANDS, COMMANDS, MENU
+from bot.runtime.telegram_side import build_handlers
+from bot.settings import Settings
+from bot.telegram.commands.menu import PUBLISHED
 from tests.standins.world import ADMIN, STRANGER, pay
 
 ENGLISH = words_for(FALLBACK).sentences
@@ -34,8 +37,9 @@ def test_a_language_has_every_sentence_with_the_same_blanks_and_each_plural(lang
 def test_every_sentence_that_the_source_names_exists():
     sections = "|".join({key.partition(".")[0] for key in ENGLISH})
     named = set(re.findall(rf'"((?:{sections})\.[a-z_]+)"', SOURCE)) - {"policy.yaml"}
-    named |= {f"menu.{name}" for name in (*COMMANDS, *ADMINS_COMMANDS) if name != "start"}
-    assert len(named) > 100 and named - ENGLISH.keys() == set() and len(MENU) <= 8
+    commands = build_handlers(mock.MagicMock(settings=Settings()))[0].menu.names
+    named |= {f"menu.{name}" for name in commands - {"start"}}
+    assert len(named) > 100 and named - ENGLISH.keys() == set() and len(PUBLISHED) <= 8
 
 
 def test_russian_plurals():

@@ -49,3 +49,11 @@ def diff(old: str, new: str) -> str:
         raise ToolError("too long to compare")
     lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
     return "\n".join("…" if line.startswith("@@") else line for line in lines[1:])
+
+
+def diff_or_ellipsis(old: str, new: str) -> str:
+    """Compare two texts for a notice, which is worth sending even if they are too long for that."""
+    try:
+        return diff(old, new)
+    except ToolError:
+        return "…"

@@ -24,36 +24,43 @@ class Registry:
         self.settings = settings
         self.known: dict[str, Tool] = {}
         self.custom: set[str] = set()
+        self.unusable: set[str] = set()
         self.servers: dict[str, Server] = {}
 
     def named(self, name: str) -> Tool | None:
-        """In any letter case, as the policy file names them."""
+        """Find a tool by its name in any letter case, as the policy file names them."""
         return next((t for t in self.known.values() if t.name.lower() == name.lower()), None)
 
     def may_be_absent(self, name: str) -> bool:
-        """Whether the name belongs to an MCP server that isn't answering just now."""
+        """Say whether the name belongs to an MCP server that isn't answering just now."""
         silent = (server.name.lower() for server in self.servers.values() if server.problem)
         return name.lower().partition("__")[0] in silent
 
     def usable(self) -> list[Tool]:
-        """Sorted, so that the prompt is the same from one request to the next."""
-        return [tool for _, tool in sorted(self.known.items()) if not tool.lacks(self.settings)]
+        """List the tools whose requirements are met, sorted so that the prompt stays the same."""
+        return [tool for name, tool in sorted(self.known.items()) if name not in self.unusable]
+
+    def check_requirements(self) -> None:
+        """Ask each tool what it lacks. That is a tool's own code, so `usable` only remembers it."""
+        self.unusable = {name for name, tool in self.known.items() if tool.lacks(self.settings)}
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
             if self.named(tool.name) not in (None, tool):
                 raise SetupError(f"there is already a tool named {tool.name}. Rename this one.")
             self.known[tool.name] = tool
+            if tool.lacks(self.settings):
+                self.unusable.add(tool.name)
 
     def add_builtins(self, package: ModuleType = builtin) -> None:
-        """A module whose tools depend on the settings has a function `make_tools`."""
+        """Add each module's tools, and those that its `make_tools` makes from the settings."""
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             module = importlib.import_module(found.name)
             self.add(tools_in(module))
             self.add(module.make_tools(self.settings) if hasattr(module, "make_tools") else [])
 
     def add_servers(self) -> None:
-        """Their tools come later, with their listings."""
+        """Add the servers in mcp.json. Their tools come later, with their listings."""
         for name, config in read_servers(self.settings).items():
             self.servers[name] = Server(name, config, self.settings.home)
 

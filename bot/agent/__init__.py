@@ -1,1 +1,1 @@
-"""The loop, the gate and approvals. Knows neither Telegram nor any model's SDK."""
+"""The gate's first user: the loop of turns between a chat and a model. It imports no SDK."""

@@ -1,34 +1,40 @@
 """Counting tokens, and the daily limits on them."""
 
 from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
-from bot.agent.source import Core
+from bot.policy import PolicyInForce
 from bot.providers import Reply
 from bot.store import Conversation, Spending, Transaction
 
 
-def today(core: Core) -> date:
-    """In the bot's time zone: were it the person's, /timezone would start a new day."""
-    return datetime.now(core.settings.zone).date()
+class Budgets:
+    """Days are the bot's own: were they the person's, /timezone would start a new one."""
 
+    def __init__(self, policy: PolicyInForce, zone: ZoneInfo) -> None:
+        self._policy, self._zone = policy, zone
 
-def resets_at(core: Core) -> float:
-    return datetime.combine(today(core) + timedelta(1), time(), core.settings.zone).timestamp()
+    def today(self) -> date:
+        return datetime.now(self._zone).date()
 
+    def resets_at(self) -> float:
+        return datetime.combine(self.today() + timedelta(1), time(), self._zone).timestamp()
 
-async def is_spent(core: Core, tx: Transaction, person: int) -> bool:
-    limit = core.policy.daily_tokens(person)
-    return limit is not None and await tx.usage.tokens_of(person, today(core)) >= limit
+    def limit_of(self, person: int) -> int | None:
+        return self._policy.current.daily_tokens(person)
 
+    async def is_spent(self, tx: Transaction, person: int) -> bool:
+        limit = self.limit_of(person)
+        return limit is not None and await tx.usage.tokens_of(person, self.today()) >= limit
 
-async def charge(core: Core, tx: Transaction, conversation: Conversation, reply: Reply) -> None:
-    await tx.usage.add(
-        Spending(
-            day=str(today(core)),
-            person=conversation.requester,
-            chat=conversation.chat,
-            model=reply.model,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
+    async def charge(self, tx: Transaction, conversation: Conversation, reply: Reply) -> None:
+        await tx.usage.add(
+            Spending(
+                day=str(self.today()),
+                person=conversation.requester,
+                chat=conversation.chat,
+                model=reply.model,
+                input_tokens=reply.input_tokens,
+                output_tokens=reply.output_tokens,
+            )
         )
-    )

@@ -1,27 +1,30 @@
 """When reminders and scheduled tasks are due, and what happens then."""
 
+import logging
 from collections.abc import Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from bot.agent.source import Core, notify
+from bot.agent.source import ChatSource
+from bot.cards.notices import notify, tell
 from bot.locales import words_for
-from bot.store import Incoming, Person, Task, Transaction
+from bot.store import Incoming, Person, StoreError, Task, Transaction
 from bot.text import typed_links
 
+log = logging.getLogger(__name__)
 LATE_SECONDS = 120
 
 
 def occurrences(cron: str, zone: ZoneInfo, after: float) -> Iterator[float]:
-    """In the hour that a clock change repeats, cronsim can name a time that has passed."""
+    """Yield the later times. When a clock change repeats an hour, cronsim names past ones."""
     times = (moment.timestamp() for moment in CronSim(cron, datetime.fromtimestamp(after, zone)))
     return (time for time in times if time > after)
 
 
 async def move_on(tx: Transaction, task: Task, zone: ZoneInfo, now: float) -> None:
-    """Counted from now, so however many times were missed, the task runs once."""
+    """Set the task's next time, counted from now so that missed ones don't pile up, or end it."""
     if due_at := task.cron and next(occurrences(task.cron, zone, now), None):
         await tx.tasks.update(task, due_at=due_at)
         tx.signal("deadline", task.chat)
@@ -29,15 +32,50 @@ async def move_on(tx: Transaction, task: Task, zone: ZoneInfo, now: float) -> No
         await tx.tasks.remove(task)
 
 
-async def fire(core: Core, tx: Transaction, task: Task, now: float) -> None:
-    """A task becomes a message from its owner, so it has the rights that they have then."""
-    owner = await tx.people.find(task.owner)
-    if core.policy.roles_of(owner.id) and await core.serves(tx, task.chat):
-        await (enqueue(tx, task) if task.acts else remind(core, tx, task, owner, now))
-    await move_on(tx, task, core.zone_of(owner), now)
+async def set_zone(tx: Transaction, person: Person, zone: ZoneInfo, now: float) -> None:
+    """Change a person's time zone. Their repeating tasks follow it."""
+    await tx.people.update(person, timezone=zone.key)
+    for task in await tx.tasks.of(person.id):
+        if task.cron and task.due_at > now:
+            await move_on(tx, task, zone, now)
+
+
+async def cancel(tx: Transaction, task: Task, by: int) -> bool:
+    """Cancel a task, if it is this person's own."""
+    if task.owner == by:
+        await tx.tasks.remove(task)
+    return task.owner == by
+
+
+class Schedules:
+    def __init__(self, source: ChatSource) -> None:
+        self._source = source
+
+    async def fire_due(self, tx: Transaction, now: float) -> None:
+        for task in await tx.tasks.due(now):
+            try:
+                await self._fire(tx, task, now)
+            except StoreError:
+                raise
+            except Exception:  # one bad row must not stop the clock for everyone
+                log.exception("Could not act on task %s", task.id)
+                await tx.tasks.remove(task)
+                await tell(tx, task.chat, task.owner, "tasks.failed", text=task.text)
+
+    async def _fire(self, tx: Transaction, task: Task, now: float) -> None:
+        owner = await tx.people.find(task.owner)
+        zone = self._source.zone_of(owner)
+        if await self._source.roles_in(tx, task.chat, owner.id):
+            if task.acts:
+                await enqueue(tx, task)
+            else:
+                in_group = self._source.places.is_group(task.chat)
+                await notify(tx, task.chat, reminder(task, owner, zone, now, in_group))
+        await move_on(tx, task, zone, now)
 
 
 async def enqueue(tx: Transaction, task: Task) -> None:
+    """Make a task a message from its owner, so that it has the rights that they have then."""
     text = f"[A task that I scheduled is due. Do it now, and don't schedule it again.]\n{task.text}"
     if not any((i.sender, i.text) == (task.owner, text) for i in await tx.inbox.queued(task.chat)):
         item = Incoming(chat=task.chat, sender=task.owner, text=text)
@@ -48,10 +86,10 @@ async def enqueue(tx: Transaction, task: Task) -> None:
         await tx.inbox.add(item)
 
 
-async def remind(core: Core, tx: Transaction, task: Task, owner: Person, now: float) -> None:
+def reminder(task: Task, owner: Person, zone: ZoneInfo, now: float, in_group: bool) -> str:
     words = words_for(owner.language)
-    key = "tasks.reminder_for" if task.chat.is_group else "tasks.reminder"
+    key = "tasks.reminder_for" if in_group else "tasks.reminder"
     lines = [words(key, text=task.text, name=owner.name)]
     if now - task.due_at > LATE_SECONDS:
-        lines.append(words("tasks.late", when=words.moment(task.due_at, core.zone_of(owner))))
-    await notify(tx, task.chat, "\n".join(lines))
+        lines.append(words("tasks.late", when=words.moment(task.due_at, zone)))
+    return "\n".join(lines)

@@ -1,109 +1,93 @@
-"""The parts that the agent works with, and what it derives from them."""
+"""The assistant's chats as a source of calls: whose rights they have, and what their tools get."""
 
-import contextlib
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from zoneinfo import ZoneInfo
 
-from bot.locales import Words, words_for
-from bot.policy import ADMIN, Policy, could_use
-from bot.providers import Models, ToolSpec
+from bot.agent.context.catalogue import Catalogue
+from bot.agent.progress import Progress
+from bot.cards.notices import send_file
+from bot.cards.phrases import words_of
+from bot.gate import Places
+from bot.policy import PolicyInForce
 from bot.settings import Settings
-from bot.store import Button, Call, Chat, Conversation, Outgoing, Person, Store, Transaction
-from tools import Context, Tool
-from tools.registry import Registry
+from bot.store import Call, Chat, Person, Store, Transaction
+from tools import Context, Result, Tool
 from tools.workspace import Workspace
 
 
-class Progress:
-    """Signs of life during a turn. None of it is stored, and all of it may be dropped."""
+@dataclass(frozen=True, kw_only=True)
+class ChatContext(Context):
+    """What the tools in bot/agent/tools get."""
 
-    def thinking(self, chat: Chat) -> None: ...
-    def writing(self, chat: Chat, text: str) -> None: ...  # as the model sends it, thoughts and all
-    def using(self, chat: Chat, tool: str, words: Words) -> None: ...
-    def finished(self, chat: Chat) -> None: ...
-
-
-@dataclass
-class Core:
-    settings: Settings
     store: Store
-    tools: Registry
-    models: Models
-    policy: Policy
-    progress: Progress = field(default_factory=Progress)
-    download: Callable[[str], Awaitable[bytes | None]] | None = None  # an upload, by its id
-    blind: set[str] = field(default_factory=set)  # models that have refused pictures
-    offers: dict[object, list[ToolSpec]] = field(default_factory=dict)  # the catalogue's cache
-    listings: str = ""  # the stamp of the MCP listings that were last read from the store
+    call: Call
+    in_group: bool
+    by_admin: bool
+    permitted_tools: Callable[[], list[Tool]]
 
-    def is_admin(self, person: int) -> bool:
-        return ADMIN in self.policy.roles_of(person)
+
+class ChatSource:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        policy: PolicyInForce,
+        catalogue: Catalogue,
+        places: Places,
+        progress: Progress,
+    ) -> None:
+        self._settings, self._store, self._policy = settings, store, policy
+        self._catalogue, self.places, self._progress = catalogue, places, progress
 
     async def serves(self, tx: Transaction, chat: Chat) -> bool:
-        """A group that has moved may be listed under either of its ids."""
-        groups = self.policy.file.groups
-        if not chat.is_group or chat.id in groups:
+        """Say whether the bot works here. A group that has moved may be listed by either id."""
+        groups = self._policy.current.file.groups
+        if not self.places.is_group(chat) or chat.id in groups:
             return True
-        return await tx.state.get(f"moved:{chat.id}") in groups
+        return await tx.facts.new_id_of(chat.id).get() in groups
 
-    def tools_for(self, person: int) -> list[Tool]:
-        roles = self.policy.roles_of(person)
-        return [tool for tool in self.tools.usable() if could_use(self.policy, tool.name, roles)]
+    async def roles_in(self, tx: Transaction, chat: Chat, person: int) -> frozenset[str]:
+        is_served = await self.serves(tx, chat)
+        return self._policy.current.roles_of(person) if is_served else frozenset()
 
     def zone_of(self, person: Person) -> ZoneInfo:
-        with contextlib.suppress(ZoneInfoNotFoundError):  # an update can drop a zone's name
-            if person.timezone:
-                return ZoneInfo(person.timezone)
-        return self.settings.zone
+        return person.zone_or(self._settings.zone)
 
     def workspace(self, chat: Chat) -> Workspace:
-        own = f"workspaces/{str(chat).replace(':', '_')}"
-        return self.settings.workspace("workspace" if self.is_admin(chat.id) else own)
+        """Return the chat's folder. The admins' private chats share one."""
+        owner = self.places.owner(chat)
+        if owner and self._policy.current.is_admin(owner):
+            return self._settings.workspace("workspace")
+        return self._settings.workspace(f"workspaces/{str(chat).replace(':', '_')}")
 
-    def model_of(self, conversation: Conversation) -> str:
-        """The chat's own choice holds while the admin still lists it."""
-        is_listed = conversation.model in self.settings.models
-        return conversation.model if is_listed else self.settings.model
+    def plain_context(self, chat: Chat, person: Person) -> Context:
+        """Return as much of a tool's context as validating a new call needs."""
+        return Context(self.workspace(chat), self.zone_of(person), self._settings)
 
-    async def context(self, tx: Transaction, call: Call) -> "ChatContext":
-        zone = self.zone_of(await tx.people.find(call.requester))
-        return ChatContext(self.workspace(call.chat), zone, self.settings, self, call)
+    async def roles(self, tx: Transaction, call: Call) -> frozenset[str]:
+        return await self.roles_in(tx, call.chat, call.requester)
 
-
-@dataclass(frozen=True)
-class ChatContext(Context):
-    """For the tools in own_tools/. Only running one may use the store: a preview may not."""
-
-    core: Core
-    call: Call
-
-
-async def words_of(tx: Transaction, person: int) -> Words:
-    return words_for((await tx.people.find(person)).language)
-
-
-async def notify(
-    tx: Transaction, chat: Chat, text: str, buttons: Sequence[list[Button]] = ()
-) -> None:
-    await tx.outbox.add(Outgoing(chat=chat, kind="notice", text=text, buttons=list(buttons)))
-
-
-async def tell(tx: Transaction, chat: Chat, reader: int, key: str, /, **values: object) -> None:
-    await notify(tx, chat, (await words_of(tx, reader))(key, **values))
-
-
-async def tell_admins(core: Core, tx: Transaction, key: str, /, **values: object) -> None:
-    for admin in core.policy.admins:
-        await tell(tx, Chat(admin), admin, key, **values)
-
-
-async def offer_admins(
-    core: Core, tx: Transaction, key: str, data: str, /, **values: object
-) -> None:
-    """A notice with one button, whose label is under `key` + "_button"."""
-    for admin in core.policy.admins:
-        words = await words_of(tx, admin)
-        await notify(
-            tx, Chat(admin), words(key, **values), [[Button(words(f"{key}_button"), data)]]
+    async def context(self, tx: Transaction, call: Call) -> ChatContext:
+        return ChatContext(
+            self.workspace(call.chat),
+            self.zone_of(await tx.people.find(call.requester)),
+            self._settings,
+            store=self._store,
+            call=call,
+            in_group=self.places.is_group(call.chat),
+            by_admin=self._policy.current.is_admin(call.requester),
+            permitted_tools=partial(self._catalogue.permitted_to, call.requester),
         )
+
+    async def times_exposed(self, tx: Transaction, call: Call) -> int:
+        return (await tx.conversations.find(call.chat)).times_exposed
+
+    async def started(self, tx: Transaction, call: Call) -> None:
+        self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
+
+    async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
+        for name, content in result.files.items():
+            await send_file(tx, call.chat, name, content)
+        await tx.links.add(call.chat, call.requester, result.links)

@@ -3,162 +3,193 @@
 import asyncio
 import logging
 from dataclasses import asdict
+from functools import partial
 
 from bot import limits
-from bot.agent import budgets, turns
+from bot.agent import history
+from bot.agent.asking import ModelAsker
+from bot.agent.budgets import Budgets
 from bot.agent.context import catalogue
-from bot.agent.context.fitting import ask_model
-from bot.agent.context.window import Window, load_window
-from bot.agent.source import Core, tell
-from bot.gate import judge as gate
-from bot.gate import runner as dispatcher
+from bot.agent.context.loading import WindowLoader
+from bot.agent.context.window import Window
+from bot.agent.progress import Progress
+from bot.agent.source import ChatSource
+from bot.agent.turns import end_turn
+from bot.cards.notices import tell
+from bot.gate import Gate, Proposal
+from bot.gate.arguments import is_same_call
+from bot.gate.origins import expose, exposure_for
+from bot.gate.validation import NoSuchTool
 from bot.locales import words_for
 from bot.logs import log_about
+from bot.policy import PolicyInForce
 from bot.providers import ModelError, Reply
-from bot.store import Call, Conversation, Entry, Outgoing, Transaction
+from bot.store import Call, Conversation, Entry, Outgoing, Store, Transaction
 from bot.text import shorten
 from tools.redaction import redact
 
 log = logging.getLogger(__name__)
+TOO_MANY_CALLS = (
+    "Not run: that reply had {count} calls, and none of them ran. Send at most {most} at a time."
+)
 
 
-async def prepare(core: Core, tx: Transaction, conversation: Conversation) -> Window | None:
-    """What the model needs, or None if the turn had to end instead."""
-    earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
-    if not await core.serves(tx, conversation.chat):
-        await turns.end(tx, conversation)
-    elif not core.policy.roles_of(conversation.requester):
-        await turns.end(tx, conversation, "chat.stranger", id=conversation.requester)
-    elif stuck := repeated_failure(earlier):
-        await turns.end(tx, conversation, "turn.repeating", tool=stuck.tool)
-    elif conversation.steps >= core.policy.file.limits.steps:
-        await turns.end(tx, conversation, "turn.steps", count=conversation.steps)
-    elif await budgets.is_spent(core, tx, conversation.requester):
+class Thinker:
+    def __init__(
+        self,
+        store: Store,
+        policy: PolicyInForce,
+        gate: Gate,
+        source: ChatSource,
+        budgets: Budgets,
+        windows: WindowLoader,
+        asker: ModelAsker,
+        progress: Progress,
+    ) -> None:
+        self._store, self._policy, self._gate, self._source = store, policy, gate, source
+        self._budgets, self._windows, self._asker, self._progress = (
+            budgets,
+            windows,
+            asker,
+            progress,
+        )
+
+    async def prepare(self, tx: Transaction, conversation: Conversation) -> Window | None:
+        """Load what the model needs, or end the turn and return None if it may not go on."""
+        policy, person = self._policy.current, conversation.requester
+        earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
+        if not await self._source.serves(tx, conversation.chat):
+            await end_turn(tx, conversation)
+        elif not policy.roles_of(person):
+            await end_turn(tx, conversation, "chat.stranger", id=person)
+        elif stuck := repeated_failure(earlier):
+            await end_turn(tx, conversation, "turn.repeating", tool=stuck.tool)
+        elif conversation.steps >= policy.file.limits.steps:
+            await end_turn(tx, conversation, "turn.steps", count=conversation.steps)
+        elif await self._budgets.is_spent(tx, person):
+            await self._end_as_spent(tx, conversation, earlier)
+        else:
+            return await self._windows.load(tx, conversation)
+        return None
+
+    async def think(self, window: Window) -> None:
+        """Ask the model once, and record its reply or why there is none."""
+        chat = window.conversation.chat
+        log_about(chat=chat, turn=window.conversation.turn)
+        self._progress.thinking(chat)
+        try:
+            reply = await self._asker.ask(window)
+            proposals = await self._validate(window, reply)
+        except ModelError as error:
+            self._progress.finished(chat)
+            await self._store.retry_until_stored(partial(self._record_error, window, error))
+        except asyncio.CancelledError:
+            async with self._store.transaction() as tx:
+                await self._settle_accounts(tx, window)
+            raise
+        else:
+            if reply.text:
+                self._progress.finished(chat)  # what was shown in part now comes whole
+            await self._store.retry_until_stored(partial(self._record, window, reply, proposals))
+
+    async def _validate(self, window: Window, reply: Reply) -> list[Proposal]:
+        conversation, proposals = window.conversation, []
+        for position, proposed in enumerate(reply.calls[: limits.CALLS_PER_REPLY]):
+            call = Call(
+                chat=conversation.chat,
+                turn=conversation.turn,
+                position=position,
+                slot=proposed.id,
+                tool=proposed.name,
+                arguments=proposed.arguments,
+                requester=conversation.requester,
+            )
+            proposals.append(await self._gate.validate(call, window.tool_context))
+        return proposals
+
+    async def _settle_accounts(self, tx: Transaction, window: Window) -> Conversation | None:
+        """Record what the provider did and counted. Return the chat, if its turn goes on."""
+        asker = window.conversation
+        for reply in window.replies:
+            log.info(
+                "%s: %d tokens in, %d out", reply.model, reply.input_tokens, reply.output_tokens
+            )
+            await self._budgets.charge(tx, asker, reply)
+        for used in window.provider_calls:
+            content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
+            tx.audit.add("provider_tool", asker.requester, content, tool=used.name, chat=asker.chat)
+        conversation = await tx.conversations.find(asker.chat)
+        return conversation if conversation.turn == asker.turn else None
+
+    async def _record_error(self, window: Window, error: ModelError, tx: Transaction) -> None:
+        if conversation := await self._settle_accounts(tx, window):
+            detail = shorten(redact(str(error)), 300).rstrip(".")
+            await end_turn(
+                tx, conversation, f"model.{error.kind}", model=window.model, detail=detail
+            )
+
+    async def _record(
+        self, window: Window, reply: Reply, proposals: list[Proposal], tx: Transaction
+    ) -> None:
+        if not (conversation := await self._settle_accounts(tx, window)):
+            return
+        if window.misses_pictures(window.entries[-1]):
+            reader = conversation.requester
+            await tell(tx, conversation.chat, reader, "uploads.unseen", model=window.model)
+        for used in reply.provider_calls:
+            await expose(tx, conversation, f"tool:{used.name}")
+        if not reply.text and not reply.calls:
+            await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "turn.empty")
+            return
+        entry = await history.record(tx, conversation, entry_of(conversation, reply))
+        if reply.text:
+            await tx.outbox.add(Outgoing(chat=conversation.chat, kind="reply", text=reply.text))
+        if not reply.calls:
+            await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "")
+            return
+        await tx.conversations.update(conversation, steps=conversation.steps + 1)
+        await load_unseen(tx, conversation, window, proposals)
+        refusal = ""
+        if len(reply.calls) > limits.CALLS_PER_REPLY:
+            refusal = TOO_MANY_CALLS.format(count=len(reply.calls), most=limits.CALLS_PER_REPLY)
+        exposure, times = exposure_for(conversation), conversation.times_exposed
+        placed = [proposal.in_reply(entry.id, exposure, times) for proposal in proposals]
+        await self._gate.submit(tx, placed, refusal)
+
+    async def _end_as_spent(
+        self, tx: Transaction, conversation: Conversation, earlier: list[Call]
+    ) -> None:
         person = await tx.people.find(conversation.requester)
-        when = words_for(person.language).moment(budgets.resets_at(core), core.zone_of(person))
-        ended = [call for call in earlier if call.effects and call.state == "done"]
-        key = "usage.spent_midway" if ended else "usage.spent"
-        await turns.end(tx, conversation, key, when=when)
-    else:
-        return await load_window(core, tx, conversation)
-    return None
+        zone = self._source.zone_of(person)
+        when = words_for(person.language).moment(self._budgets.resets_at(), zone)
+        has_acted = any(call.effects and call.state == "done" for call in earlier)
+        notice = "usage.spent_midway" if has_acted else "usage.spent"
+        await end_turn(tx, conversation, notice, when=when)
 
 
 def repeated_failure(calls: list[Call]) -> Call | None:
+    """Find a call of the newest reply that has now failed too often in this turn."""
     failed = [call for call in calls if call.ended and call.state != "done"]
     newest = max((call.reply for call in calls), default=0)
     for call in failed:
         if call.reply == newest:
-            replies = {other.reply for other in failed if gate.is_same_call(call, other)}
+            replies = {other.reply for other in failed if is_same_call(call, other)}
             if len(replies) >= limits.SAME_FAILURES:
                 return call
     return None
 
 
-async def think(core: Core, window: Window) -> None:
-    chat, turn = window.conversation.chat, window.conversation.turn
-    log_about(chat=chat, turn=turn)
-    core.progress.thinking(chat)
-    outcome: Reply | ModelError | None = None
-
-    async def record(tx: Transaction) -> None:
-        conversation = await tx.conversations.find(chat)
-        await account_for(core, tx, window)
-        if not outcome or conversation.turn != turn:  # it was stopped meanwhile
-            return
-        if isinstance(outcome, ModelError):
-            detail = shorten(redact(str(outcome)), 300).rstrip(".")
-            key = f"model.{outcome.kind}"
-            await turns.end(tx, conversation, key, model=window.model, detail=detail)
-        else:
-            if window.misses_pictures(window.entries[-1]):
-                await tell(tx, chat, conversation.requester, "uploads.unseen", model=window.model)
-            await load_unseen(core, tx, conversation, window, outcome)
-            await record_reply(core, tx, conversation, outcome)
-
-    try:
-        outcome = await ask_with_fallback(core, window)
-    except ModelError as error:
-        outcome = error
-    except asyncio.CancelledError:
-        async with core.store.transaction() as tx:
-            await record(tx)
-        raise
-    if isinstance(outcome, ModelError) or outcome.text:
-        core.progress.finished(chat)  # what was shown in part now comes whole, or never
-    await core.store.insist(record)
-
-
-async def account_for(core: Core, tx: Transaction, window: Window) -> None:
-    """What the provider did and counted, however the step ended."""
-    asker = window.conversation
-    for reply in window.replies:
-        log.info("%s: %d tokens in, %d out", reply.model, reply.input_tokens, reply.output_tokens)
-        await budgets.charge(core, tx, asker, reply)
-    for used in window.provider_calls:
-        content = {"arguments": shorten(used.arguments, limits.ARGUMENT_CHARS)}
-        tx.audit.add("provider_tool", asker.requester, content, tool=used.name, chat=asker.chat)
-
-
-async def ask_with_fallback(core: Core, window: Window) -> Reply:
-    fallback = core.settings.fallback_model
-    try:
-        return await ask_model(core, window)
-    except ModelError as error:
-        if not error.is_passing or not fallback or fallback == window.model:
-            raise
-        log.warning("%s stands in for %s.", fallback, window.model)
-        window.model = fallback
-        return await ask_model(core, window)
+def entry_of(conversation: Conversation, reply: Reply) -> Entry:
+    calls = reply.calls[: limits.CALLS_PER_REPLY]
+    details: dict[str, object] = {"calls": [asdict(call) for call in calls]}
+    if reply.raw and calls == reply.calls:  # else it would hold calls that get no result
+        details["raw"] = {reply.model: reply.raw}
+    return Entry(chat=conversation.chat, role="assistant", text=reply.text, details=details)
 
 
 async def load_unseen(
-    core: Core, tx: Transaction, conversation: Conversation, window: Window, reply: Reply
+    tx: Transaction, conversation: Conversation, window: Window, proposals: list[Proposal]
 ) -> None:
-    """A tool that was called by its name alone is loaded, in case the model needs its schema."""
-    unseen = {call.name for call in reply.calls} - {spec.name for spec in window.tools}
-    await catalogue.load(tx, conversation, sorted(unseen & core.tools.known.keys()))
-
-
-async def record_reply(
-    core: Core, tx: Transaction, conversation: Conversation, reply: Reply
-) -> None:
-    chat, refusal = conversation.chat, ""
-    for used in reply.provider_calls:
-        await turns.expose(tx, conversation, f"tool:{used.name}")
-    if len(reply.calls) > limits.CALLS_PER_REPLY:
-        refusal = (
-            f"Not run: that reply had {len(reply.calls)} calls, and none of them ran. "
-            f"Send at most {limits.CALLS_PER_REPLY} at a time."
-        )
-        reply.calls, reply.raw = reply.calls[: limits.CALLS_PER_REPLY], None
-    if not reply.text and not reply.calls:
-        return await turns.end(
-            tx, conversation, "turn.truncated" if reply.truncated else "turn.empty"
-        )
-    details = {"calls": [asdict(call) for call in reply.calls], "raw": {reply.model: reply.raw}}
-    details = details if reply.raw else {"calls": details["calls"]}
-    entry = Entry(chat=chat, role="assistant", text=reply.text, details=details)
-    await turns.record(tx, conversation, entry)
-    if reply.text:
-        await tx.outbox.add(Outgoing(chat=chat, kind="reply", text=reply.text))
-    if not reply.calls:
-        return await turns.end(tx, conversation, "turn.truncated" if reply.truncated else "")
-    await tx.conversations.update(conversation, steps=conversation.steps + 1)
-    for position, proposed in enumerate(reply.calls):
-        call = Call(
-            chat=chat,
-            turn=conversation.turn,
-            reply=entry.id,
-            position=position,
-            slot=proposed.id,
-            tool=proposed.name,
-            arguments=proposed.arguments,
-            requester=conversation.requester,
-            exposure=turns.exposure_for(conversation),
-            exposures=conversation.exposures,
-        )
-        judgement = await dispatcher.admit(core, tx, call, refusal)
-        log_about(chat=chat, turn=call.turn, call=call.id)
-        log.info("%s: %s (%s)", call.tool, call.state, judgement.decision.why)
-    return None
+    """Load each tool that was called by its name alone, in case the model needs its schema."""
+    called = {each.call.tool for each in proposals if not isinstance(each.fault, NoSuchTool)}
+    await catalogue.load(tx, conversation, sorted(called - {spec.name for spec in window.tools}))

@@ -1,144 +1,173 @@
-"""How turns begin and end, and how results join the history. Rows only: no model, no tool."""
+"""How turns begin, end and are stopped. Rows only: no model, no tool."""
 
 import json
+from dataclasses import dataclass
 
-from bot.agent.source import notify, words_of
+from bot.agent import history
+from bot.cards.notices import tell
+from bot.gate import Gate, Places
+from bot.gate.origins import expose
 from bot.store import Call, Chat, Conversation, Entry, Incoming, Transaction
 from bot.store.tables.cards import random_id
-from bot.text import shorten
 from tools.redaction import redact
 
-AWAITING = "Not run yet: awaiting approval. Its result will come later. Don't send it again."
-STILL_RUNNING = "Still running. Its result will come later."
+
+@dataclass(frozen=True)
+class Stopped:
+    """What a person's /stop found."""
+
+    had_turn: bool
+    dropped_messages: int
+    cancelled_calls: int
+    already_done: list[Call]
+    still_running: list[Call]
 
 
-async def begin(tx: Transaction, conversation: Conversation, item: Incoming) -> None:
-    text = redact(item.text)
-    if conversation.chat.is_group:
-        name = json.dumps((await tx.people.find(item.sender)).name, ensure_ascii=False)
-        # Only a speaker's label begins a line, so that none can write another's.
-        text = "\n  ".join(f"[{name}, id {item.sender}] {text}".splitlines())
-    await hand_over(tx, conversation, random_id(), item.sender)
-    if item.untrusted:
-        await expose(tx, conversation, item.untrusted)
-    details = {"images": item.images} if item.images else {}
-    entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
-    await record(tx, conversation, entry)
-    await tx.links.add(item.chat, item.sender, item.links)
-    await tx.inbox.remove(item)
+async def end_turn(
+    tx: Transaction, conversation: Conversation, notice: str = "", **values: object
+) -> None:
+    """End the turn, with the sentence that `notice` names, if any. Waiting cards stay live."""
+    await history.answer_calls(tx, conversation, await tx.calls.unreported(conversation.chat))
+    await tx.conversations.update(conversation, turn="")
+    if notice:
+        await tell(tx, conversation.chat, conversation.requester, notice, **values)
+
+
+class Turns:
+    def __init__(self, gate: Gate, places: Places) -> None:
+        self._gate, self._places = gate, places
+
+    async def begin_next(
+        self, tx: Transaction, conversation: Conversation, calls: list[Call], item: Incoming | None
+    ) -> bool:
+        """Begin a turn for a late result, or else for the message. Say whether there was either.
+
+        A turn that waits for a card gives way to it.
+        """
+        late = [call for call in calls if call.ended and call.report == "late"]
+        if not late and (not item or item.ready_at):
+            return False
+        if conversation.turn:
+            await end_turn(tx, conversation)
+        for call in calls:
+            if call.ended and call.report == "quiet":
+                await history.record_late_result(tx, conversation, call)
+        if late:
+            await resume(tx, conversation, late)
+        elif item:
+            await self._begin(tx, conversation, item)
+        return True
+
+    async def stop(self, tx: Transaction, chat: Chat, person: int) -> Stopped:
+        """Stop this person's turn, and set aside their waiting messages and calls."""
+        conversation = await tx.conversations.find(chat)
+        had_turn = bool(conversation.turn) and conversation.requester == person
+        earlier = await tx.calls.of_turn(conversation.turn) if had_turn else []
+        dropped = await drop_queued(tx, conversation, person)
+        cancelled = await self._interrupt(tx, conversation, by=person, whose=person)
+        theirs = await calls_of(tx, chat, person)
+        return Stopped(
+            had_turn,
+            dropped,
+            cancelled,
+            already_done=[call for call in earlier if call.effects and call.state == "done"],
+            still_running=[call for call in theirs if call.effects and call.state == "running"],
+        )
+
+    async def start_afresh(self, tx: Transaction, chat: Chat, by: int) -> int:
+        """Empty the context, and count the calls that this cancels. The stored history stays."""
+        conversation = await tx.conversations.find(chat)
+        cancelled = await self._interrupt(tx, conversation, by, whose=None)
+        for call in await tx.calls.unreported(chat):
+            if call.ended:
+                await history.record_late_result(tx, conversation, call)
+        newest = await tx.history.newest(chat, conversation.starts_after, 1)
+        await tx.conversations.update(
+            conversation,
+            starts_after=newest[0].id if newest else conversation.starts_after,
+            summary="",
+            exposure="",
+            speakers=[],
+            loaded_tools=[],
+        )
+        await tx.links.clear(chat)
+        await tx.facts.restored(chat).clear()
+        return cancelled
+
+    async def give_up(self, tx: Transaction, chat: Chat) -> None:
+        """After a bug, drop whatever was being worked on, so that it cannot fail for ever."""
+        conversation = await tx.conversations.find(chat)
+        person = conversation.requester
+        calls = await tx.calls.unreported(chat)
+        in_hand = [call for call in calls if call.state != "pending" or not call.expires_at]
+        await self._gate.cut_off(tx, in_hand, "the assistant failed while it ran")
+        await self._gate.withdraw(tx, in_hand, None)
+        if conversation.turn:
+            await end_turn(tx, conversation)
+        elif all(call.report == "quiet" for call in in_hand) and (
+            item := await tx.inbox.head(chat)
+        ):
+            await tx.inbox.remove(item)
+            person = item.sender
+        await tell(tx, chat, person, "chat.error")
+        tx.signal("work", chat)
+
+    async def _begin(self, tx: Transaction, conversation: Conversation, item: Incoming) -> None:
+        text = redact(item.text)
+        if self._places.is_group(item.chat):
+            name = json.dumps((await tx.people.find(item.sender)).name, ensure_ascii=False)
+            # Only a speaker's label begins a line, so that none can write another's.
+            text = "\n  ".join(f"[{name}, id {item.sender}] {text}".splitlines())
+        await hand_over(tx, conversation, random_id(), item.sender)
+        if item.untrusted:
+            await expose(tx, conversation, item.untrusted)
+        details = {"images": item.images} if item.images else {}
+        entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
+        await history.record(tx, conversation, entry)
+        await tx.links.add(item.chat, item.sender, item.links)
+        await tx.inbox.remove(item)
+
+    async def _interrupt(
+        self, tx: Transaction, conversation: Conversation, by: int, whose: int | None
+    ) -> int:
+        """Stop the turn and withdraw the calls of one person, or of everyone, and count those."""
+        chat = conversation.chat
+        cancelled = await self._gate.withdraw(tx, await calls_of(tx, chat, whose), by)
+        if conversation.turn and whose in (None, conversation.requester):
+            await end_turn(tx, conversation)
+            # A call that is running has only now become late.
+            await self._gate.withdraw(tx, await calls_of(tx, chat, whose), by)
+            tx.signal("stop", chat)
+        tx.signal("work", chat)
+        return cancelled
+
+
+async def calls_of(tx: Transaction, chat: Chat, person: int | None) -> list[Call]:
+    """List the chat's unreported calls of one person, or of everyone."""
+    return [call for call in await tx.calls.unreported(chat) if person in (None, call.requester)]
 
 
 async def resume(tx: Transaction, conversation: Conversation, late: list[Call]) -> None:
-    """Late results continue their own turn, with its requester's rights."""
+    """Continue the turn of the first late result, with its requester's rights."""
     await hand_over(tx, conversation, late[0].turn, late[0].requester)
     for call in late:
         if call.turn == conversation.turn:
-            await report_as_event(tx, conversation, call)
+            await history.record_late_result(tx, conversation, call)
 
 
 async def hand_over(tx: Transaction, conversation: Conversation, turn: str, person: int) -> None:
-    speakers = conversation.speakers
+    """Make this the chat's turn, and this person its requester."""
+    speakers, times_exposed = conversation.speakers, conversation.times_exposed
+    if person != conversation.requester:  # one speaker's words are untrusted text for the next
+        times_exposed += 1
     await tx.conversations.update(
         conversation,
         turn=turn,
         requester=person,
         steps=0,
         speakers=speakers if person in speakers else [*speakers, person],
-        # One speaker's words are untrusted text for the next.
-        exposures=conversation.exposures + (person != conversation.requester),
+        times_exposed=times_exposed,
     )
-
-
-def exposure_for(conversation: Conversation) -> str:
-    """Where untrusted text in the context came from, as the current requester must see it."""
-    others = set(conversation.speakers) - {conversation.requester}
-    return conversation.exposure or ("speaker" if others else "")
-
-
-async def expose(tx: Transaction, conversation: Conversation, source: str) -> None:
-    exposures = conversation.exposures + 1
-    await tx.conversations.update(conversation, exposure=source, exposures=exposures)
-
-
-async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> Entry:
-    entry.untrusted = exposure_for(conversation)
-    return await tx.history.add(entry)
-
-
-async def report(tx: Transaction, conversation: Conversation, call: Call, entry: Entry) -> None:
-    if call.untrusted:
-        await expose(tx, conversation, f"tool:{call.tool}")
-    elif {*call.editors, *([call.decided_by] if call.ending == "reason" else [])} - {
-        call.requester
-    }:
-        await expose(tx, conversation, "speaker")  # an approver's edit, or reason for rejecting
-    elif call.exposure and not exposure_for(conversation):  # it has outlived a /new
-        await expose(tx, conversation, call.exposure)
-    if call.requester not in conversation.speakers:
-        await tx.conversations.update(
-            conversation, speakers=[*conversation.speakers, call.requester]
-        )
-    if call.editors:
-        edit = f"An approver changed the arguments to {shorten(call.arguments, 4000)}"
-        entry.text = f"{edit}\n{entry.text}"
-    await record(tx, conversation, entry)
-
-
-async def report_as_event(tx: Transaction, conversation: Conversation, call: Call) -> None:
-    text = f"The earlier call with {shorten(call.arguments, 300)} has ended.\n{call.result}"
-    event = Entry(chat=call.chat, role="event", text=text, details={"name": call.tool})
-    await report(tx, conversation, call, event)
-    await tx.calls.update(call, report="done")
-
-
-async def answer_calls(tx: Transaction, conversation: Conversation, calls: list[Call]) -> None:
-    """Give each call of the newest reply a result, so that the history is always well paired."""
-    for call in calls:
-        if call.report != "reply":
-            continue
-        text = call.result if call.ended else AWAITING if call.stoppable else STILL_RUNNING
-        details = {"id": call.slot, "name": call.tool}
-        entry = Entry(chat=call.chat, role="tool", text=text, details=details)
-        await report(tx, conversation, call, entry)
-        await tx.calls.update(call, report="done" if call.ended else "late")
-
-
-async def end(tx: Transaction, conversation: Conversation, key: str = "", **values: object) -> None:
-    """End the turn, with a notice if `key` names one. Waiting cards stay live."""
-    await answer_calls(tx, conversation, await tx.calls.unreported(conversation.chat))
-    await tx.conversations.update(conversation, turn="")
-    if key:
-        words = await words_of(tx, conversation.requester)
-        await notify(tx, conversation.chat, words(key, **values))
-
-
-async def withdraw(tx: Transaction, calls: list[Call], by: int | None) -> int:
-    """Cancel what hasn't begun, and let none of these resume a turn. Returns the number."""
-    stoppable = [call for call in calls if call.stoppable]
-    for call in stoppable:
-        await tx.calls.move(call, "cancelled", by, result="Cancelled. It did not run.")
-    for call in calls:
-        if call.report == "late":
-            await tx.calls.update(call, report="quiet")
-    return len(stoppable)
-
-
-async def interrupt(
-    tx: Transaction, conversation: Conversation, by: int | None, whose: int | None = None
-) -> int:
-    """Stop the turn and withdraw the calls of one person, or of everyone."""
-
-    async def theirs() -> list[Call]:
-        calls = await tx.calls.unreported(conversation.chat)
-        return [call for call in calls if whose in (None, call.requester)]
-
-    cancelled = await withdraw(tx, await theirs(), by)
-    if conversation.turn and whose in (None, conversation.requester):
-        await end(tx, conversation)
-        await withdraw(tx, await theirs(), by)  # one that is running has only now become late
-        tx.signal("stop", conversation.chat)
-    tx.signal("work", conversation.chat)
-    return cancelled
 
 
 async def drop_queued(tx: Transaction, conversation: Conversation, person: int) -> int:
@@ -148,24 +177,3 @@ async def drop_queued(tx: Transaction, conversation: Conversation, person: int) 
     if theirs and not conversation.turn:  # the files of one may be on their way in
         tx.signal("stop", conversation.chat)
     return len(theirs)
-
-
-async def start_afresh(tx: Transaction, chat: Chat, by: int) -> int:
-    """Empty the context; the stored history stays. Returns how many calls were cancelled."""
-    conversation = await tx.conversations.find(chat)
-    cancelled = await interrupt(tx, conversation, by)
-    for call in await tx.calls.unreported(chat):
-        if call.ended:
-            await report_as_event(tx, conversation, call)
-    newest = await tx.history.newest(chat, conversation.starts_after, 1)
-    await tx.conversations.update(
-        conversation,
-        starts_after=newest[0].id if newest else conversation.starts_after,
-        summary="",
-        exposure="",
-        speakers=[],
-        loaded_tools=[],
-    )
-    await tx.links.clear(chat)
-    await tx.state.clear(f"restored:{chat}")
-    return cancelled

@@ -1,4 +1,4 @@
-"""The `signoff` command, and the only place that wires the parts up."""
+"""The `signoff` command: options in, text out. `bot.runtime` builds what it needs."""
 
 import sys
 

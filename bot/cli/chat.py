@@ -9,17 +9,18 @@ import termios
 from dataclasses import replace
 from functools import partial
 
-from bot.agent import turns
-from bot.agent.source import Core, words_of
-from bot.cards.card import view_of
+from bot.agent.progress import Progress
+from bot.cards.card import CardWriter
+from bot.cards.phrases import describe_answer, words_of
 from bot.cards.tool_list import describe_tools
 from bot.cli import setup
 from bot.cli.console import console, say
-from bot.gate import answers
-from bot.gate import policy_file as policies
+from bot.gate import Approve, Places, Reject
 from bot.logs import configure_logging
-from bot.policy import ADMIN, Policy, load_policy
-from bot.runtime import clock, databases, housekeeping, wiring
+from bot.policy import ADMIN, Policy, PolicyInForce, load_policy
+from bot.runtime import databases, housekeeping, wiring
+from bot.runtime.assistant import Assistant, Screen, open_assistant
+from bot.runtime.jobs import until_one_ends
 from bot.runtime.lanes import Lanes
 from bot.settings import Settings
 from bot.store import Card, Chat, Incoming, Outgoing, Transaction
@@ -30,6 +31,16 @@ from tools.registry import Registry
 ME = 1
 HERE = Chat(ME)
 HELP = "Type a message, or /new, /tools, /quit."
+
+
+class OnePlace(Places):
+    """The terminal: one chat, and one person in it."""
+
+    def private_chat(self, person: int) -> Chat:
+        return HERE
+
+    def owner(self, chat: Chat) -> int | None:
+        return ME
 
 
 def chat() -> None:
@@ -43,46 +54,48 @@ def chat() -> None:
 
 
 def alone(policy: Policy) -> Policy:
-    """With nobody else in any role, the gate denies what needs another approver."""
+    """Take everyone else out of the roles, so that the gate denies what needs another approver."""
     return replace(policy, file=policy.file.model_copy(update={"roles": {ADMIN: [ME]}}))
 
 
 async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
+    wiring.check_settings(settings)
+    screen = Screen(OnePlace(), Progress())
     async with (
         databases.open_own_file(settings.data / "terminal.db") as store,
-        wiring.open_core(settings, tools, policy, store) as core,
+        open_assistant(settings, store, tools, PolicyInForce(policy), screen) as assistant,
     ):
-        await wiring.take_charge(core)
-        async with core.store.transaction() as tx:
+        await assistant.take_charge()
+        async with store.transaction() as tx:
             await tx.people.meet(ME, getpass.getuser(), (locale.getlocale()[0] or "")[:2])
         say(f"Signoff with {settings.model}. {HELP}", "dim")
-        async with wiring.working(core) as lanes:
-            await wiring.until_one_ends(
-                take_turns(core, lanes),
-                clock.keep_time(core),
-                policies.watch(core, alone),
-                housekeeping.keep_house(core),
+        async with assistant.working_alone() as lanes:
+            await until_one_ends(
+                take_turns(assistant, lanes),
+                assistant.keep_time(),
+                assistant.keeper.watch(alone),
+                housekeeping.keep_house(settings, store),
             )
 
 
-async def take_turns(core: Core, lanes: Lanes) -> None:
+async def take_turns(assistant: Assistant, lanes: Lanes) -> None:
     while True:
         with console().status(""):
             await lanes.settle()
-        async with core.store.transaction() as tx:
+        async with assistant.store.transaction() as tx:
             for item in await tx.outbox.queued(HERE):
-                await show(core, tx, item)
+                await show(assistant.cards, tx, item)
                 await tx.outbox.remove(item)
             waiting = next(iter(await tx.calls.waiting()), None)
             card = (await tx.cards.of(waiting.id))[0] if waiting else None
             if card:
-                await show_card(core, tx, card)
+                await show_card(assistant.cards, tx, card)
         prompt = "Approve? y, n, or a reason to reject: " if card else "> "
         line = await in_thread(partial(ask, prompt))
         if line == "/quit":
             return
-        async with core.store.transaction() as tx:
-            await obey(core, tx, line, card)
+        async with assistant.store.transaction() as tx:
+            await obey(assistant, tx, line, card)
 
 
 def ask(prompt: str) -> str:
@@ -92,40 +105,40 @@ def ask(prompt: str) -> str:
         return "/quit"
 
 
-async def obey(core: Core, tx: Transaction, line: str, card: Card | None) -> None:
+async def obey(assistant: Assistant, tx: Transaction, line: str, card: Card | None) -> None:
     words, call = await words_of(tx, ME), card and await tx.calls.get(card.call)
     if line == "/new":
-        await turns.start_afresh(tx, HERE, ME)
+        await assistant.turns.start_afresh(tx, HERE, ME)
         say(words("chat.new"))
     elif line == "/tools":
-        say(describe_tools(core, ME, words))
+        say(describe_tools(assistant.policy.current, assistant.tools.usable(), ME, words))
     elif not line or line.startswith("/"):
         say(HELP, "dim")
-    elif call and line.lower() in ("y", "yes"):
-        say(await answers.approve(core, tx, call, ME), "dim")
     elif call:
         reason = "" if line.lower() in ("n", "no") else line
-        say(await answers.reject(core, tx, call, ME, reason), "dim")
+        answer = Approve() if line.lower() in ("y", "yes") else Reject(reason)
+        answered = await assistant.gate.answer(tx, call, ME, answer)
+        say(await describe_answer(tx, call, answered, words), "dim")
     else:
         await tx.inbox.add(Incoming(chat=HERE, sender=ME, text=line, links=typed_links(line)))
 
 
-async def show(core: Core, tx: Transaction, item: Outgoing) -> None:
+async def show(cards: CardWriter, tx: Transaction, item: Outgoing) -> None:
     if item.kind != "card":
         say(item.text, "" if item.kind == "reply" else "yellow")
     elif (card := await tx.cards.get(item.text)) and (call := await tx.calls.get(card.call)):
         is_newest = [o for o in await tx.outbox.queued(HERE) if o.text == item.text] == [item]
         if call.ended and is_newest:
-            view = await view_of(core, tx, card, call)
+            view = await cards.view_of(tx, card, call)
             say(f"{view.title}: {' '.join(view.status)}", "dim")
 
 
-async def show_card(core: Core, tx: Transaction, card: Card) -> None:
+async def show_card(cards: CardWriter, tx: Transaction, card: Card) -> None:
     from rich.panel import Panel
     from rich.text import Text
 
     if sys.stdin.isatty():  # a "y" typed or pasted before the card was shown approves nothing
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     if call := await tx.calls.get(card.call):
-        view = await view_of(core, tx, card, call)
+        view = await cards.view_of(tx, card, call)
         console().print(Panel(Text(view.in_full(), overflow="fold"), border_style="yellow"))

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 import typer
 
 from bot.cli.console import say
-from bot.gate.policy_file import describe_warnings
 from bot.logs import configure_logging
 from bot.policy import load_policy
+from bot.policy.load import describe_warnings
 from bot.providers import Message, ModelError, Models, Request, ToolSpec
 from bot.runtime import databases, wiring
 from bot.settings import Settings

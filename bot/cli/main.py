@@ -8,7 +8,6 @@ from collections.abc import Callable
 import typer
 
 from bot.cli import audit, backups, chat, doctor, evaluate, policy, run, setup, tools
-from bot.runtime import worker
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -30,7 +29,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backup": backups.backup,
     "restore": backups.restore,
     "move": backups.move,
-    "worker": worker.worker,
+    "worker": run.worker,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -11,7 +11,7 @@ import typer
 from bot.cli.audit import from_records
 from bot.cli.console import AsJson, AsRole, fail, report
 from bot.gate import replay as replaying
-from bot.gate.judge import parse_arguments
+from bot.gate.arguments import parse_arguments
 from bot.gate.suggest import suggest as find_suggestions
 from bot.locales import words_for
 from bot.policy import ADMIN, Policy, check_policy
@@ -93,7 +93,7 @@ def explain(
         who = f"{approval.quorum} of {', '.join(approval.approvers)}{own}"
         lines.append(f"approvers: {who}, within {words_for('en').duration(approval.timeout)}")
     approvers = sorted({role for approval in decision.approvals for role in approval.approvers})
-    facts = {key: value for key, value in asdict(decision).items() if key != "rule"}
+    facts = decision.model_dump(include={"action", "why", "causes", "line", "reason", "approvals"})
     report(facts | {"approvers": approvers}, lines, as_json)
 
 
@@ -126,7 +126,8 @@ def replay(file: Path, as_json: AsJson = False) -> None:
         }
         facts |= {"requester": call.requester, "state": call.state, "was": past.was}
         rows.append(facts | new.model_dump(include={"action", "why", "line", "approvers"}))
-        now = f"ask {new.quorum} of {new.approvers}" if past.was == new.action else new.action
+        groups = " and ".join(f"{each.quorum} of {list(each.voters)}" for each in new.approvals)
+        now = f"ask {groups}" if past.was == new.action else new.action
         shown = f"{call.tool} {visible(shorten(call.arguments, 200))}"
         cause = f"{new.why}, line {new.line}" if new.line else new.why
         lines.append(f"{past.was} → {now} ({cause})  {when}  {call.state}  {shown}")
@@ -153,8 +154,7 @@ def suggest(
     lines = lines or [f"No kind of call has been approved {least} times and never refused."]
     claimed = [t for t in tools.usable() if t.claims_read_only and not policy.marks(t).read_only]
     hints = {tool.name: {"action": "allow", "read_only": True} for tool in claimed}
-    lines += ["# Under tools, if you believe their servers, which say that they only read:"] * bool(
-        hints
-    )
+    if hints:
+        lines.append("# Under tools, if you believe their servers, which say that they only read:")
     lines += [f"{name}: {json.dumps(entry)}" for name, entry in hints.items()]
     report({"suggestions": list(map(asdict, found)), "hints": hints}, lines, as_json)

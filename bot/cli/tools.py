@@ -10,7 +10,7 @@ import typer
 from bot.agent.context import catalogue
 from bot.agent.context.window import system_prompt
 from bot.cli.console import AsJson, AsRole, fail, report, say
-from bot.gate import tool_changes as servers
+from bot.gate import tool_changes
 from bot.policy import ADMIN, could_use, load_policy
 from bot.policy.decide import possible_actions
 from bot.policy.model import FIND_TOOLS
@@ -34,7 +34,8 @@ def tools(
     settings = wiring.read_settings()
     registry = wiring.survey_tools(settings)
     if accept:
-        return asyncio.run(accept_changes(settings, registry, accept))
+        asyncio.run(accept_changes(settings, registry, accept))
+        return
     policy, roles = load_policy(settings, registry), frozenset([role.lower()])
     if not roles <= (known := {ADMIN, *policy.file.roles}):
         fail(f"There is no role {role!r}.{did_you_mean(role, known)}", as_json)
@@ -68,7 +69,7 @@ def tools(
             facts["measured"] = asyncio.run(count_tokens(settings, prompt, sets))
         lines.append(f"Input tokens, as {settings.model} counts them:")
         lines += [f"  {n:7} ({len(sets[n]):3} tools)  {t:6}" for n, t in facts["measured"].items()]
-    return report(facts, lines, as_json)
+    report(facts, lines, as_json)
 
 
 async def count_tokens(
@@ -88,14 +89,13 @@ async def count_tokens(
 
 async def accept_changes(settings: Settings, registry: Registry, name: str) -> None:
     if not (server := registry.servers.get(name)) or server.problem:
-        cause = f"is down: {server.problem}" if server else "is not in mcp.json."
-        raise SetupError(
-            f"The MCP server {name} {cause}{did_you_mean(name, registry.servers) * (not server)}"
-        )
+        unknown = f"is not in mcp.json.{did_you_mean(name, registry.servers)}"
+        cause = f"is down: {server.problem}" if server else unknown
+        raise SetupError(f"The MCP server {name} {cause}")
     async with databases.open_records(settings) as store:
         async with store.transaction() as tx:
-            changed = await servers.unaccepted(tx, registry.of_server(name))
-        say(servers.describe_changes(changed) or "Nothing has changed.")
+            changed = await tool_changes.unaccepted(tx, registry.of_server(name))
+        say(tool_changes.describe_changes(changed) or "Nothing has changed.")
         if changed and typer.confirm("Accept these changes?"):
             async with store.transaction() as tx:
-                await servers.accept(tx, list(changed), None)
+                await tool_changes.accept(tx, list(changed), None)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from bot import limits
-from bot.gate.judge import canonical
+from bot.gate.arguments import canonical
 from bot.policy.document import Document, Fault
 from bot.policy.load import PolicyError, parse_yaml
 from bot.policy.schema import NotEmpty, Section, listed, lower, regular_expression, whole_match

@@ -8,7 +8,7 @@ from bot.agent.context import catalogue
 from bot.agent.context.window import as_data, system_prompt
 from bot.agent.tools.find_tools import best_matches
 from bot.eval.cases import Case, Expected
-from bot.gate.judge import parse_arguments
+from bot.gate.arguments import parse_arguments
 from bot.policy.model import FIND_TOOLS
 from bot.providers import Message, Models, Reply, Request, ToolCall
 from bot.providers.repair import tidy
@@ -34,12 +34,12 @@ class Run:
 
     @property
     def faults(self) -> list[str]:
-        return [
+        faults = [
             *(f"no call to {name}" for name in self.missing),
             *(f"needless call to {name}" for name in self.needless),
             *self.wrong_arguments,
-            *["an empty or cut-off reply"] * self.silent,
         ]
+        return [*faults, "an empty or cut-off reply"] if self.silent else faults
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Examiner:
     permitted: list[Tool]
 
     async def play(self, case: Case) -> Run:
-        """Raises ModelError: a model that can't be reached has given no wrong answer."""
+        """Play one case. Raises ModelError, since an outage is no wrong answer."""
         run, pending = Run(), list(case.calls)
         messages, loaded = [Message("user", case.prompt)], list[str]()
         while True:

@@ -1,80 +1,105 @@
-"""What people's answers to a card do. Each returns what to tell the person."""
+"""What people's answers to a card do."""
 
 import time
 
-from bot.agent.source import Core, words_of
-from bot.cards.card import covered_by, outcome_of
-from bot.gate import approvals
-from bot.gate import judge as gate
-from bot.store import Call, Card, Grant, Transaction
-from tools.redaction import redact
+from bot.gate import results
+from bot.gate.admission import why_repeated
+from bot.gate.approvals import Approvals, expire
+from bot.gate.judge import Judge
+from bot.gate.outcomes import Allow, Answer, Answered, Approve, Edit, Reject
+from bot.gate.source import Source
+from bot.gate.validation import Proposal
+from bot.policy import PolicyInForce
+from bot.store import Call, Grant, Transaction
 
 
-async def standing(core: Core, tx: Transaction, call: Call, person: int) -> gate.Judgement | str:
-    """The call's judgement if this person may decide it now, or else what to tell them."""
-    if not core.policy.roles_of(person):
-        return (await words_of(tx, person))("tap.not_yours")
-    if call.state == "pending" and call.asked_at:
-        judgement = await approvals.review(core, tx, call)
-        if call.state == "pending" and (call.expires_at or 0) <= time.time():
-            await approvals.expire(tx, call)
-        if call.state == "pending" and person in judgement.approvers:
-            return judgement
-    if call.state == "pending":
-        return (await words_of(tx, person))("tap.not_yours")
-    return await outcome_of(tx, call, person)
+class Answers:
+    def __init__(
+        self, policy: PolicyInForce, judge: Judge, approvals: Approvals, source: Source
+    ) -> None:
+        self._policy, self._judge, self._approvals, self._source = policy, judge, approvals, source
 
+    async def why_not(self, tx: Transaction, call: Call, person: int) -> Answered | None:
+        """Say why this person can't decide the call now, or return None if they can."""
+        if not self._policy.current.roles_of(person):
+            return Answered.NOT_YOURS
+        if call.state != "pending":
+            return Answered.NOT_WAITING
+        if not call.asked_at:  # nobody has seen it yet
+            return Answered.NOT_YOURS
+        decision = await self._approvals.review(tx, call)
+        if decision.action == "deny":
+            return Answered.NOT_WAITING
+        assert call.expires_at
+        if call.expires_at <= time.time():  # the clock's task may be late
+            await expire(tx, call)
+            return Answered.NOT_WAITING
+        return None if person in decision.approvers else Answered.NOT_YOURS
 
-async def approve(core: Core, tx: Transaction, call: Call, person: int) -> str:
-    if isinstance(judgement := await standing(core, tx, call, person), str):
-        return judgement
-    await vote(tx, call, judgement, person)
-    key = "tap.counted" if call.state == "pending" else "tap.approved"
-    return (await words_of(tx, person))(key)
+    async def take(self, tx: Transaction, call: Call, person: int, answer: Answer) -> Answered:
+        """Act on an answer, if it is this person's to give."""
+        if refusal := await self.why_not(tx, call, person):
+            return refusal
+        match answer:
+            case Approve():
+                return await self.vote(tx, call, person)
+            case Allow():
+                return await self._allow(tx, call, person)
+            case Reject(reason):
+                return await reject(tx, call, person, reason)
+            case Edit(replacement):
+                return await self._replace(tx, call, person, replacement)
 
-
-async def vote(tx: Transaction, call: Call, judgement: gate.Judgement, person: int) -> None:
-    if person not in call.votes:
-        await tx.calls.update(call, votes=[*call.votes, person])
-        tx.calls.note(call, "vote", person, approves=True, policy=judgement.policy)
-    if judgement.is_met_by(call.votes):
+    async def vote(self, tx: Transaction, call: Call, person: int) -> Answered:
+        """Count a vote, and approve the call once every group has enough."""
+        if person not in call.votes:
+            await tx.calls.update(call, votes=[*call.votes, person])
+            tx.calls.note(call, "vote", person, approves=True, policy=self._policy.current.version)
+        if not call.verdict.is_met_by(call.votes):
+            await tx.cards.refresh(call.id)
+            return Answered.COUNTED
         await tx.calls.move(call, "approved", person, decided_by=person)
-    else:
-        await tx.cards.refresh(call.id)
+        return Answered.APPROVED
+
+    async def _allow(self, tx: Transaction, call: Call, person: int) -> Answered:
+        seconds = call.verdict.grant
+        if not seconds or not call.verdict.is_met_by([person]):  # one gives only what is theirs
+            return Answered.NOT_OFFERED
+        await self.vote(tx, call, person)
+        if await self._source.times_exposed(tx, call) != call.times_exposed:
+            return Answered.APPROVED_ONCE
+        grant = Grant(
+            chat=call.chat,
+            requester=call.requester,
+            tool=call.tool,
+            rule=call.verdict.rule,
+            times_exposed=call.times_exposed,
+            given_by=person,
+            expires_at=time.time() + seconds,
+        )
+        await tx.grants.add(grant)
+        tx.calls.note(call, "granted", person, grant=grant.id, seconds=seconds, rule=grant.rule)
+        return Answered.ALLOWED
+
+    async def _replace(
+        self, tx: Transaction, old: Call, editor: int, replacement: Proposal
+    ) -> Answered:
+        new = replacement.call
+        new.verdict = await self._judge.decide(tx, replacement)
+        if new.verdict.action == "deny":
+            return Answered.EDIT_DENIED
+        if await why_repeated(tx, new):
+            return Answered.EDIT_REPEATS
+        new.effects, new.report = not self._judge.marks(new).read_only, old.report
+        await tx.calls.move(
+            old, "cancelled", editor, ending="edited", decided_by=editor, report="done"
+        )
+        await tx.calls.add(new)
+        return Answered.EDITED
 
 
-async def approve_all(core: Core, tx: Transaction, card: Card, person: int) -> str:
-    answers = [await approve(core, tx, call, person) for call in await covered_by(tx, card)]
-    return " ".join(dict.fromkeys(answers)) or (await words_of(tx, person))("tap.gone")
-
-
-async def grant(core: Core, tx: Transaction, call: Call, person: int) -> str:
-    if isinstance(judgement := await standing(core, tx, call, person), str):
-        return judgement
-    words, seconds = await words_of(tx, person), judgement.decision.grant
-    if not seconds or not judgement.is_met_by([person]):  # they give only what is theirs alone
-        return words("tap.gone")
-    await vote(tx, call, judgement, person)
-    if (await tx.conversations.find(call.chat)).exposures != call.exposures:
-        return words("tap.not_granted")
-    given = Grant(
-        **call.model_dump(include={"requester", "tool", "exposures"}),
-        chat=call.chat,
-        rule=judgement.decision.rule,
-        given_by=person,
-        expires_at=time.time() + seconds,
-    )
-    await tx.grants.add(given)
-    tx.calls.note(call, "granted", person, grant=given.id, seconds=seconds, rule=given.rule)
-    return words("tap.granted", duration=words.duration(seconds))
-
-
-async def reject(core: Core, tx: Transaction, call: Call, person: int, reason: str = "") -> str:
-    if isinstance(judgement := await standing(core, tx, call, person), str):
-        return judgement
-    who = "the person" if person == call.requester else "an approver"
-    said = f'They said: "{redact(reason)}"' if reason else "Don't try it again, or another way."
-    result = f"Rejected by {who}. It did not run. {said}"
+async def reject(tx: Transaction, call: Call, person: int, reason: str) -> Answered:
+    result = results.rejection(reason, by_requester=person == call.requester)
     ending = "reason" if reason else ""
     await tx.calls.move(call, "rejected", person, decided_by=person, ending=ending, result=result)
-    return (await words_of(tx, person))("tap.rejected")
+    return Answered.REJECTED

@@ -1,52 +1,161 @@
 """Raising cards, and keeping them in line with the policy and the clock."""
 
+import logging
 import time
 from collections import defaultdict
 
-from bot.agent.source import Core, notify
-from bot.cards.card import title_of
-from bot.gate import judge as gate
-from bot.gate.runner import preview_of
-from bot.locales import words_for
-from bot.store import Call, Card, Chat, Transaction
+from bot.decision import Decision
+from bot.gate import results
+from bot.gate.events import Announce, CardStillWaits
+from bot.gate.judge import Judge, deny
+from bot.gate.source import Places
+from bot.gate.validation import Validator
+from bot.store import Call, Card, Chat, Store, StoreError, Transaction
 from tools import Context, Preview, ToolError
 
+log = logging.getLogger(__name__)
 LONGEST_NOTICE = 3600  # of the reminder, before a card expires
 MAX_SHOWN_AGAIN = 20
 
 
-async def raise_cards(core: Core, pending: list[tuple[Call, Context]]) -> None:
-    """Previews are made first, outside the transaction, since they run a tool's own code."""
-    previews: dict[str, Preview | ToolError | None] = {}
-    for call, context in pending:
+class Approvals:
+    def __init__(
+        self, store: Store, validator: Validator, judge: Judge, places: Places, announce: Announce
+    ) -> None:
+        self._store, self._validator, self._judge = store, validator, judge
+        self._places, self._announce = places, announce
+
+    async def raise_cards(self, pending: list[tuple[Call, Context]]) -> None:
+        """Make the calls' previews, and then put the calls to their approvers."""
+        previews = {call.id: await self._preview(call, context) for call, context in pending}
+        async with self._store.transaction() as tx:
+            raised = []
+            for call_id, preview in previews.items():
+                call = await tx.calls.get(call_id)
+                if call and call.state == "pending":  # it may have been withdrawn meanwhile
+                    await self._raise_card(tx, call, preview)
+                    raised.append(call)
+            await offer_approve_all(tx, [call for call in raised if call.state == "pending"])
+
+    async def review(self, tx: Transaction, call: Call) -> Decision:
+        """Bring a waiting call and its cards in line with the policy as it is now."""
+        decision = await self._judge.decide_again(tx, call)
+        if decision.action == "deny":
+            await deny(tx, call, decision)
+            return decision
+        has_new_deadline = await set_deadlines(tx, call, decision.timeout)
+        # A new version of the file, or a line that has moved, is nothing that a card shows.
+        reads_the_same = call.verdict == decision.changed(
+            policy=call.verdict.policy, line=call.verdict.line
+        )
+        if reads_the_same and not has_new_deadline:
+            return decision
+        if decision != call.verdict:
+            await tx.calls.update(call, verdict=decision)
+            tx.calls.note(call, "reviewed", None, decision=decision)
+        await tx.cards.refresh(call.id)
+        await self._add_missing_copies(tx, call)
+        return decision
+
+    async def review_all(self, tx: Transaction) -> None:
+        """Review every waiting call. None runs because of it."""
+        for call in await tx.calls.waiting():
+            await self.review(tx, call)
+
+    async def keep_deadlines(self, tx: Transaction, now: float) -> None:
+        """End the calls that have waited too long, and remind people of those that soon will."""
+        for call in await tx.calls.overdue(now):
+            await expire(tx, call)
+        for call in await tx.calls.to_remind(now):
+            await tx.calls.update(call, remind_at=None)
+            try:
+                for chat, reader in (await undecided_readers(tx, call)).items():
+                    await self._announce(tx, CardStillWaits(call, chat, reader))
+            except StoreError:
+                raise
+            except Exception:  # one bad row must not stop the clock for everyone
+                log.exception("Could not remind anyone of call %s", call.id)
+
+    async def show_again(self, tx: Transaction, chat: Chat, person: int) -> int:
+        """Send fresh copies of the first cards that wait for this person, and count them all."""
+        calls = [
+            call
+            for call in await tx.calls.waiting()
+            if person in (*call.verdict.approvers, call.requester)
+            and self._places.shows(chat, call.chat)
+        ]
+        for call in calls[:MAX_SHOWN_AGAIN]:
+            copies = [card for card in await tx.cards.of(call.id) if card.chat == chat]
+            for card in copies:
+                if card.unreachable:
+                    await tx.cards.remove(card)
+                    await tx.cards.refresh(call.id)
+            if all(card.message or card.unreachable for card in copies):  # else one is on its way
+                await tx.cards.add(Card(call=call.id, chat=chat, reader=person))
+        return len(calls)
+
+    async def _preview(self, call: Call, context: Context) -> Preview | ToolError | None:
+        if call.preview:
+            return call.preview
         try:
-            previews[call.id] = call.preview or await preview_of(core, call, context)
+            proposal = await self._validator.rebuild(call, context)
+            return await self._validator.preview(proposal, context)
         except ToolError as error:
-            previews[call.id] = error
-    async with core.store.transaction() as tx:
-        raised = []
-        for call_id, preview in previews.items():
-            current = await tx.calls.get(call_id)
-            if not current or current.state != "pending":
-                continue
-            if isinstance(preview, ToolError):
-                failure = f"Error: {preview} Nothing ran."
-                tool = core.tools.known.get(current.tool)
-                await tx.calls.update(
-                    current, untrusted=bool(tool and core.policy.marks(tool).untrusted)
-                )
-                await tx.calls.move(current, "denied", ending="invalid", result=failure)
-            else:
-                await tx.calls.update(current, preview=preview, asked_at=time.time())
-                await review(core, tx, current)
-                raised.append(current)
-        await offer_approve_all(tx, [call for call in raised if call.state == "pending"])
+            return error
+
+    async def _raise_card(
+        self, tx: Transaction, call: Call, preview: Preview | ToolError | None
+    ) -> None:
+        if isinstance(preview, ToolError):
+            result = results.DENIALS["invalid"].format(reason=preview)
+            untrusted = self._judge.marks(call).untrusted  # the error may quote what the tool read
+            await tx.calls.move(
+                call, "denied", ending="invalid", result=result, untrusted=untrusted
+            )
+        else:
+            await tx.calls.update(call, preview=preview, asked_at=time.time())
+            await self.review(tx, call)
+
+    async def _add_missing_copies(self, tx: Transaction, call: Call) -> None:
+        """Give each approver a copy. The requester's has buttons only if they may approve."""
+        readers = {call.chat: call.requester}
+        for person in call.verdict.approvers:
+            if person != call.requester:
+                readers[self._places.private_chat(person)] = person
+        shown = {card.chat for card in await tx.cards.of(call.id)}
+        for chat, reader in readers.items():
+            if chat not in shown:
+                await tx.cards.add(Card(call=call.id, chat=chat, reader=reader))
+
+
+async def set_deadlines(tx: Transaction, call: Call, timeout: float) -> bool:
+    """Set when a card expires and is reminded of, never later than before. Say if that changed."""
+    assert call.asked_at
+    expires_at = call.asked_at + timeout
+    if call.expires_at and call.expires_at <= expires_at:
+        return False
+    was_reminded = call.expires_at and not call.remind_at
+    remind_at = None if was_reminded else expires_at - min(LONGEST_NOTICE, timeout / 4)
+    await tx.calls.update(call, expires_at=expires_at, remind_at=remind_at)
+    tx.signal("deadline", call.chat)
+    return True
+
+
+async def expire(tx: Transaction, call: Call) -> None:
+    await tx.calls.move(call, "expired", result=results.EXPIRED)
+
+
+async def undecided_readers(tx: Transaction, call: Call) -> dict[Chat, int]:
+    """Return the approvers who have a card and have not voted, by the chat that holds it."""
+    undecided = set(call.verdict.approvers) - set(call.votes)
+    cards = await tx.cards.of(call.id)
+    return {c.chat: c.reader for c in cards if c.reader in undecided and not c.unreachable}
 
 
 async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
-    """The last of a reply's cards in each chat gets the button, so all are shown before it."""
+    """Put "Approve all" on the last of a reply's cards in each chat, so all are shown before it."""
     shown: dict[tuple[int, Chat], list[Card]] = defaultdict(list)
-    for call in calls if len(calls) > 1 else ():
+    for call in calls:
         for card in await tx.cards.of(call.id):
             if call.reply and card.reader in call.verdict.approvers and not card.message:
                 shown[call.reply, card.chat].append(card)
@@ -55,70 +164,11 @@ async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
             await tx.cards.update(cards[-1], covers=[card.id for card in cards])
 
 
-async def review(core: Core, tx: Transaction, call: Call) -> gate.Judgement:
-    """Bring a waiting call and its cards in line with the policy as it is now."""
-    judgement = await gate.judge(core, tx, call)
-    if judgement.action == "deny":
-        await gate.deny(tx, call, judgement)
-        return judgement
-    assert call.asked_at
-    timeout = judgement.decision.timeout
-    expires_at = min(call.asked_at + timeout, call.expires_at or float("inf"))
-    same_but_for_version = {"policy": call.verdict.policy, "line": call.verdict.line}
-    if expires_at != call.expires_at:
-        reminded = call.expires_at and not call.remind_at
-        remind_at = None if reminded else expires_at - min(LONGEST_NOTICE, timeout / 4)
-        await tx.calls.update(call, expires_at=expires_at, remind_at=remind_at)
-        tx.signal("deadline", call.chat)
-    elif judgement.verdict.model_copy(update=same_but_for_version) == call.verdict:
-        return judgement
-    if judgement.verdict != call.verdict:
-        await tx.calls.update(call, verdict=judgement.verdict)
-        tx.calls.note(call, "reviewed", None, decision=call.verdict)
-    await tx.cards.refresh(call.id)
-    # The requester always gets a copy: it has buttons only if they may approve.
-    places = {Chat(person): person for person in judgement.approvers - {call.requester}}
-    shown = {card.chat for card in await tx.cards.of(call.id)}
-    for chat, reader in ({call.chat: call.requester} | places).items():
-        if chat not in shown:
-            await tx.cards.add(Card(call=call.id, chat=chat, reader=reader))
-    return judgement
-
-
-async def expire(tx: Transaction, call: Call) -> None:
-    result = "Expired: nobody approved it in time. It did not run. Don't send it again unasked."
-    await tx.calls.move(call, "expired", result=result)
-
-
-async def remind(core: Core, tx: Transaction, call: Call) -> None:
-    await tx.calls.update(call, remind_at=None)
-    for chat, person in (await undecided_readers(tx, call)).items():
-        reader = await tx.people.find(person)
-        words = words_for(reader.language)
-        when = words.moment(call.expires_at or 0, core.zone_of(reader))
-        await notify(tx, chat, words("card.reminder", title=title_of(call, words), when=when))
-
-
-async def undecided_readers(tx: Transaction, call: Call) -> dict[Chat, int]:
-    undecided = set(call.verdict.approvers) - set(call.votes)
-    cards = await tx.cards.of(call.id)
-    return {c.chat: c.reader for c in cards if c.reader in undecided and not c.unreachable}
-
-
-async def show_again(tx: Transaction, chat: Chat, person: int) -> int:
-    """Fresh copies of the cards that wait for this person. A group sees only its own."""
-    calls = [
-        call
-        for call in await tx.calls.waiting()
-        if person in (*call.verdict.approvers, call.requester)
-        and (call.chat == chat or not chat.is_group)
-    ]
-    for call in calls[:MAX_SHOWN_AGAIN]:
-        stale = [card for card in await tx.cards.of(call.id) if card.chat == chat]
-        for card in stale:
-            if card.unreachable:
-                await tx.cards.remove(card)
-                await tx.cards.refresh(call.id)
-        if all(card.message or card.unreachable for card in stale):  # else one is on its way
-            await tx.cards.add(Card(call=call.id, chat=chat, reader=person))
-    return len(calls)
+async def covered_by(tx: Transaction, card: Card) -> list[Call]:
+    """List the waiting calls behind a card's "Approve all": only those whose card has arrived."""
+    calls = []
+    for covered in card.covers:
+        shown = await tx.cards.get(covered)
+        if shown and (shown.message or shown.id == card.id):
+            calls.append(await tx.calls.get(shown.call))
+    return [call for call in calls if call and call.state == "pending"]

@@ -1,4 +1,4 @@
-"""Editing an argument: the waiting call gives its place to a new one, with a card of its own."""
+"""Making the call that an approver's edit asks for. It gets a card of its own."""
 
 import json
 import re
@@ -6,56 +6,66 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from bot.agent.source import Core, words_of
-from bot.gate import judge as gate
-from bot.gate import runner as dispatcher
-from bot.store import Call, Transaction
-from tools import ToolError
+from bot.gate.arguments import canonical, parse_arguments
+from bot.gate.judge import Judge
+from bot.gate.outcomes import Edit
+from bot.gate.validation import Proposal, Validator
+from bot.store import Call, Store
+from tools import Context
 from tools.redaction import redact
-
-INHERITED = ("chat", "turn", "reply", "position", "slot", "tool", "requester", "report")
 
 
 def readings(typed: str, old: Any) -> list[Any]:
-    """What the text could mean, the kind of value that it replaces first."""
+    """List what the text could mean, the kind of value that it replaces first."""
     if isinstance(old, str):
         return ["" if typed == '""' else typed]
-    items = [item.strip() for item in re.split(r"[,\n]", typed) if item.strip()]
-    as_text = items if isinstance(old, list) else typed
+    as_text: Any = typed
+    if isinstance(old, list):
+        as_text = [item.strip() for item in re.split(r"[,\n]", typed) if item.strip()]
     try:
-        value = from_json(typed.lower() if isinstance(old, bool) else typed, allow_inf_nan=False)
+        as_json = from_json(typed.lower() if isinstance(old, bool) else typed, allow_inf_nan=False)
     except ValueError:
         return [as_text]
-    if isinstance(old, list) and isinstance(value, list):
-        return [value]
-    return [[value] if isinstance(old, list) else value, as_text]
+    if not isinstance(old, list):
+        return [as_json, as_text]
+    return [as_json] if isinstance(as_json, list) else [[as_json], as_text]
 
 
-async def edit(core: Core, tx: Transaction, old: Call, editor: int, name: str, typed: str) -> str:
-    """For an editor who may decide the call. Returns what is wrong, with nothing changed."""
-    arguments, words = json.loads(old.arguments), await words_of(tx, editor)
-    for value in readings(redact(typed), arguments[name]):
-        new = Call(
-            **{field: getattr(old, field) for field in (*INHERITED, "exposure", "exposures")},
-            arguments=gate.canonical(arguments | {name: value}),
-            editors=[*old.editors, editor],
-        )
-        if (judgement := await gate.judge(core, tx, new)).arguments is not None:
-            break
-    decision = judgement.decision
-    if judgement.action == "deny" or judgement.arguments is None:
-        if decision.why == "no_quorum":
-            return words("edit.no_quorum")
-        return decision.reason or words("edit.denied")
-    new.arguments, new.verdict = gate.canonical(judgement.arguments), judgement.verdict
-    new.effects = judgement.effects
-    if await dispatcher.repetition(tx, new):
-        return words("edit.same")
-    try:
-        context = await core.context(tx, new)
-        new.preview = await dispatcher.preview_of(core, new, context)
-    except ToolError as error:
-        return str(error)
-    await tx.calls.move(old, "cancelled", editor, ending="edited", decided_by=editor, report="done")
-    await tx.calls.add(new)
-    return ""
+def edited(old: Call, editor: int, name: str, value: Any) -> Call:
+    """Return a new call in the old one's place, with one argument changed."""
+    # From what the model wrote, so that no validator meets its own output.
+    given = parse_arguments(old.given or old.arguments)
+    return Call(
+        chat=old.chat,
+        turn=old.turn,
+        reply=old.reply,
+        position=old.position,
+        slot=old.slot,
+        tool=old.tool,
+        arguments=canonical(given | {name: value}),
+        requester=old.requester,
+        editors=[*old.editors, editor],
+        exposure=old.exposure,
+        times_exposed=old.times_exposed,
+    )
+
+
+class Editor:
+    def __init__(self, store: Store, validator: Validator, judge: Judge) -> None:
+        self._store, self._validator, self._judge = store, validator, judge
+
+    async def prepare(
+        self, old: Call, context: Context, editor: int, name: str, typed: str
+    ) -> Edit:
+        """Validate and preview the edited call. Raises ToolError if its preview fails."""
+        proposal: Proposal
+        for value in readings(redact(typed), json.loads(old.arguments)[name]):
+            proposal = await self._validator.validate(edited(old, editor, name, value), context)
+            if proposal.arguments is not None:
+                break
+        async with self._store.transaction() as tx:
+            decision = await self._judge.decide(tx, proposal)
+        if decision.action == "deny":  # a preview would look at what the policy closes
+            return Edit(proposal)
+        proposal.call.preview = await self._validator.preview(proposal, context)
+        return Edit(proposal)

@@ -6,101 +6,101 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from bot.agent.source import Core, tell_admins
-from bot.gate import approvals
-from bot.policy import Policy, check_policy, parse_policy
-from bot.policy.edit import with_id_added
-from bot.policy.load import FILE_NAME, read_policy_text
-from bot.store import Transaction
-from bot.text import shorten
-from tools.errors import SetupError, ToolError
-from tools.previews import diff
+from bot.gate.approvals import Approvals
+from bot.gate.events import Announce, PolicyChanged, PolicyRefused
+from bot.policy import Policy, PolicyInForce, check_policy, parse_policy
+from bot.policy.load import describe_warnings, read_policy_text
+from bot.settings import Settings
+from bot.store import Store, Transaction
+from tools.errors import SetupError
+from tools.function import in_thread
+from tools.previews import diff_or_ellipsis
+from tools.registry import Registry
 from tools.workspace import replace_file
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.2
-STILL_SECONDS = 0.5
-SHOWN_CHARS = 3000
+STILL_SECONDS = 0.5  # a file that is being written is valid at many of its lengths
 
 
-async def adopt(core: Core, tx: Transaction, policy: Policy, by: int | None = None) -> None:
-    """Waiting cards obey the new policy, but none runs because of it."""
-    core.policy = policy
-    if (before := await tx.state.get("policy")) == policy.text:
-        return
-    await tx.state.set("policy", policy.text)
-    tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
-    await tx.grants.end_all()
-    await review_waiting(core, tx)
-    if before and not by:
-        changes = "\n\n".join([changes_between(before, policy.text), *describe_warnings(policy)])
-        await tell_admins(core, tx, "policy.changed", changes=shorten(changes, SHOWN_CHARS))
+class PolicyKeeper:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        tools: Registry,
+        policy: PolicyInForce,
+        approvals: Approvals,
+        announce: Announce,
+    ) -> None:
+        self._settings, self._store, self._tools, self._policy = settings, store, tools, policy
+        self._approvals, self._announce = approvals, announce
+        self._one_change = asyncio.Lock()
 
+    async def adopt(self, tx: Transaction, policy: Policy, by: int | None = None) -> None:
+        """Put a policy into force. Waiting cards obey it, but none runs because of it."""
+        self._policy.current = policy
+        if (before := await tx.facts.policy.get()) == policy.text:
+            return
+        await tx.facts.policy.set(policy.text)
+        tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
+        await tx.grants.end_all()
+        await self._approvals.review_all(tx)
+        if before and not by:
+            changes = [diff_or_ellipsis(before, policy.text), *describe_warnings(policy)]
+            await self._announce(tx, PolicyChanged("\n\n".join(changes)))
 
-async def review_waiting(core: Core, tx: Transaction) -> None:
-    for call in await tx.calls.waiting():
-        await approvals.review(core, tx, call)
+    async def follow_stored(self, tx: Transaction) -> None:
+        """Take over the policy that another process has put into force."""
+        if (text := await tx.facts.policy.get()) and text != self._policy.current.text:
+            self._policy.current = parse_policy(text)
 
+    async def rewrite(self, change: Callable[[str], str], by: int) -> None:
+        """Change the file's text and apply it at once. Raises SetupError, with nothing changed."""
+        async with self._one_change:
+            try:
+                policy = await in_thread(partial(self._write, change))
+            except OSError as error:
+                raise SetupError(str(error)) from None
+            await self._store.retry_until_stored(partial(self.adopt, policy=policy, by=by))
 
-def changes_between(before: str, after: str) -> str:
-    try:
-        return diff(before, after)
-    except ToolError:  # too long to compare
-        return "…"
+    async def watch(self, adapt: Callable[[Policy], Policy] = lambda policy: policy) -> None:
+        """Apply the file whenever its text changes. Events and times miss renames and mounts."""
+        handled = seen = (self._policy.current.text, "")
+        still_since = 0.0
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            async with self._one_change:
+                found = self._read()
+                if found != seen:
+                    seen, still_since = found, time.monotonic()
+                elif found != handled and time.monotonic() - still_since >= STILL_SECONDS:
+                    handled = found
+                    await self._reload(adapt, *found)
 
-
-def describe_warnings(policy: Policy) -> list[str]:
-    return [warning.describe(FILE_NAME) for warning in policy.warnings]
-
-
-async def extend(core: Core, tx: Transaction, place: tuple[str, ...], added: int, by: int) -> str:
-    """Add an id to the file and apply it at once. Returns what went wrong, if anything did."""
-    path = core.settings.policy_file
-    try:
-        text = with_id_added(parse_policy(read_policy_text(path)).text, place, added)
-        policy = check_policy(text, core.settings, core.tools)
-        replace_file(path.resolve(), text.encode())
-    except (SetupError, OSError) as error:
-        return str(error)
-    await adopt(core, tx, policy, by)
-    return ""
-
-
-async def set_paused(core: Core, tx: Transaction, paused: bool, by: int) -> None:
-    await tx.state.set("paused", paused)
-    tx.audit.add("paused" if paused else "resumed", by)
-    await review_waiting(core, tx)
-
-
-async def watch(core: Core, adapt: Callable[[Policy], Policy] = lambda policy: policy) -> None:
-    """Compares the text itself: events and times are unreliable over renames and mounts."""
-    handled = seen = (core.policy.text, "")
-    still_since = 0.0
-    while True:
-        await asyncio.sleep(LOOK_SECONDS)
+    def _read(self) -> tuple[str, str]:
+        """Return the file's text, or else why it can't be read."""
         try:
-            found = (read_policy_text(core.settings.policy_file), "")
+            return read_policy_text(self._settings.policy_file), ""
         except SetupError as error:
-            found = ("", str(error))
-        if found != seen:
-            seen, still_since = found, time.monotonic()
-        elif found != handled and time.monotonic() - still_since >= STILL_SECONDS:
-            handled = found
-            await reload(core, adapt, *found)
+            return "", str(error)
 
+    def _write(self, change: Callable[[str], str]) -> Policy:
+        path = self._settings.policy_file
+        text = change(parse_policy(read_policy_text(path)).text)
+        policy = check_policy(text, self._settings, self._tools)
+        replace_file(path.resolve(), text.encode())
+        return policy
 
-async def reload(core: Core, adapt: Callable[[Policy], Policy], text: str, problem: str) -> None:
-    in_force = core.policy
-    if not problem:
-        try:
-            policy = await asyncio.to_thread(check_policy, text, core.settings, core.tools)
-        except Exception as error:  # a tool's own validator can raise anything
-            problem = str(error)
-        else:
-            if core.policy is in_force:  # else a button has written a newer file meanwhile
-                await core.store.insist(partial(adopt, core, policy=adapt(policy)))
+    async def _reload(self, adapt: Callable[[Policy], Policy], text: str, problem: str) -> None:
+        if not problem:
+            try:
+                policy = await in_thread(partial(check_policy, text, self._settings, self._tools))
+            except Exception as error:  # a tool's own validator can raise anything
+                problem = str(error)
+            else:
+                await self._store.retry_until_stored(partial(self.adopt, policy=adapt(policy)))
                 log.info("Policy %s is in force.", policy.version)
-    if problem:
+                return
         log.error("The policy in force is unchanged:\n%s", problem)
-        errors = shorten(problem, SHOWN_CHARS)
-        await core.store.insist(lambda tx: tell_admins(core, tx, "policy.broken", errors=errors))
+        await self._store.retry_until_stored(lambda tx: self._announce(tx, PolicyRefused(problem)))

@@ -1,28 +1,57 @@
-"""Starting from a backup. Whatever it shows as still to do may have been done since."""
+"""What a start must put right before any call moves: a backup's rows, and an older format's."""
 
 import time
 
-from bot.agent.source import Core, tell_admins
-from bot.store import Transaction
-from bot.store.copies import BACKUP
+from bot.gate.arguments import decimals_in
+from bot.gate.events import Announce, StartedFromBackup
+from bot.gate.source import Source
+from bot.gate.validation import Validator, is_as_shown
+from bot.store import Call, Store, Transaction
 
 
-async def ask_again(core: Core, tx: Transaction) -> None:
-    if not (made_at := await tx.state.get(BACKUP)):
-        return
-    calls = await tx.calls.unreported_anywhere()
-    for call in filter(lambda call: call.stoppable, calls):
-        for card in await tx.cards.of(call.id):  # so that no earlier tap counts
-            await tx.cards.remove(card)
-        if call.state == "approved":
-            await tx.calls.move(call, "pending")
-        await tx.calls.update(call, votes=[], decided_by=None, expires_at=None, remind_at=None)
-    # A turn that was under way or due will be taken again, so its calls with effects must ask.
-    chats = {call.chat for call in calls} | await tx.conversations.in_a_turn()
-    chats |= {task.chat for task in await tx.tasks.due(time.time()) if task.acts}
-    for chat in chats | await tx.inbox.chats():
-        await tx.state.set(f"restored:{chat}", True)
-    await tx.grants.end_all()
-    await tx.state.clear(BACKUP)
-    tx.audit.add("restored", None, {"backup_made_at": made_at})
-    await tell_admins(core, tx, "policy.restored")
+class Recovery:
+    def __init__(
+        self, store: Store, validator: Validator, source: Source, announce: Announce
+    ) -> None:
+        self._store, self._validator, self._source = store, validator, source
+        self._announce = announce
+
+    async def complete_older_calls(self) -> bool:
+        """Give format 3's waiting calls what it did not store. Say whether there were any."""
+        async with self._store.transaction() as tx:
+            calls = await tx.calls.without_given_arguments()
+            contexts = [await self._source.context(tx, call) for call in calls]
+        for call, context in zip(calls, contexts, strict=True):
+            proposal = await self._validator.rebuild(call, context)
+            decimals = list(decimals_in(proposal.arguments)) if is_as_shown(proposal) else []
+            async with self._store.transaction() as tx:
+                await tx.calls.update(call, given=call.arguments, decimals=decimals)
+        return bool(calls)
+
+    async def distrust_backup(self, tx: Transaction) -> None:
+        """If the rows are a backup's, ask again about all that may have been done since."""
+        if not (made_at := await tx.facts.backup_made_at.get()):
+            return
+        calls = await tx.calls.unreported_anywhere()
+        for call in calls:
+            if call.stoppable:
+                await forget_answers(tx, call)
+        # A turn that was under way or due will be taken again, so its calls with effects must ask.
+        chats = {call.chat for call in calls} | await tx.conversations.in_a_turn()
+        chats |= {task.chat for task in await tx.tasks.due(time.time()) if task.acts}
+        for chat in chats | await tx.inbox.chats():
+            await tx.facts.restored(chat).set(True)
+        await tx.grants.end_all()
+        await tx.errands.remove_all()
+        await tx.facts.backup_made_at.clear()
+        tx.audit.add("restored", None, {"backup_made_at": made_at})
+        await self._announce(tx, StartedFromBackup())
+
+
+async def forget_answers(tx: Transaction, call: Call) -> None:
+    """Make a call wait for a new card, so that no earlier tap counts."""
+    for card in await tx.cards.of(call.id):
+        await tx.cards.remove(card)
+    if call.state == "approved":
+        await tx.calls.move(call, "pending")
+    await tx.calls.update(call, votes=[], decided_by=None, expires_at=None, remind_at=None)

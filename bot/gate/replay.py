@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from bot.gate.judge import parse_arguments, rule_on
-from bot.policy import Policy, Situation
-from bot.store import Call, Store, Verdict
+from bot.decision import Decision
+from bot.gate.arguments import parse_arguments
+from bot.policy import Policy, Situation, decide
+from bot.store import Call, Store
 from tools import Context, Tool, ToolError
 from tools.base import Json
 from tools.registry import Registry
@@ -20,31 +21,41 @@ class Replayed:
     call: Call
     tool: Tool
     arguments: Json
-    verdict: Verdict  # under the other policy
+    verdict: Decision  # under the other policy
 
     @property
     def was(self) -> str:
-        """A grant is a person's answer to a card, so the policy itself asked."""
+        """What the policy said then. A grant is a person's answer, so under one it asked."""
         return "ask" if self.call.verdict.why == "grant" else self.call.verdict.action
 
     @property
     def differs(self) -> bool:
         old, new = self.call.verdict, self.verdict
-        other_people = (old.approvers, old.quorum) != (new.approvers, new.quorum)
-        return self.was != new.action or (old.action == "ask" and other_people)
+        if self.was != new.action:
+            return True
+        if old.action != "ask":
+            return False
+        if not old.approvals[0].approvers:  # format 3 kept only this summary
+            return (old.approvers, old.quorum) != (new.approvers, new.quorum)
+        return signatures(old) != signatures(new)
 
     @property
     def would_have_run(self) -> bool:
-        """People are taken to answer a card as they did."""
+        """Whether it would have run, if people had answered its card as they did."""
         if self.verdict.action == "allow" and self.was != "allow":
             return True
         return self.verdict.action != "deny" and bool(self.call.started_at)
 
 
+def signatures(decision: Decision) -> set[tuple[tuple[int, ...], int]]:
+    """Return who may vote in each group, and how many must."""
+    return {(approval.voters, approval.quorum) for approval in decision.approvals}
+
+
 async def replay(
     store: Store, policy: Policy, tools: Registry, context: Context
 ) -> AsyncIterator[Replayed | None]:
-    """None for a call whose tool is gone, or no longer takes its arguments."""
+    """Decide each recorded call again. Yield None for one that no longer fits any tool."""
     starts: dict[tuple[int, str], list[float]] = defaultdict(list)
     async for call in store.scan(lambda tx, after: tx.calls.page(after)):
         earlier = starts[call.requester, call.tool]
@@ -54,7 +65,7 @@ async def replay(
             continue
         try:
             tool = tools.known[call.tool]
-            arguments = tool.validate(parse_arguments(call.arguments), context)
+            arguments = tool.validate(parse_arguments(call.given or call.arguments), context)
         except (KeyError, ToolError):
             yield None
             continue
@@ -64,12 +75,14 @@ async def replay(
                 limit.per: len(earlier) - bisect_right(earlier, call.created_at - limit.per)
                 for limit in policy.rate_limits(call.tool)
             },
-            setback=call.verdict.setback,
+            requester=call.requester,
+            editors=call.editors,
+            setbacks=call.verdict.setbacks,
             exposed=bool(call.exposure),
             known_address=call.verdict.known_address,
             asked=bool(call.editors),
         )
-        past = Replayed(call, tool, arguments, rule_on(policy, tool, call, arguments, then).verdict)
+        past = Replayed(call, tool, arguments, decide(policy, tool, arguments, then))
         yield past
         if past.would_have_run:
             insort(earlier, call.started_at or call.created_at)

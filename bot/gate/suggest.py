@@ -27,7 +27,7 @@ class Suggestion:
 
 
 def suggest(policy: Policy, history: list[Replayed], least: int) -> Iterator[Suggestion]:
-    """Calls are grouped by their first argument, which says what a call acts on."""
+    """Propose a rule for each group of calls that act on a like first argument."""
     groups: dict[tuple[str, str], list[Replayed]] = defaultdict(list)
     for past in filter(could_be_spared, history):
         name, value = next(iter(past.arguments.items()), ("", None))
@@ -54,7 +54,7 @@ def suggest(policy: Policy, history: list[Replayed], least: int) -> Iterator[Sug
 
 
 def could_be_spared(past: Replayed) -> bool:
-    """An allow rule loosens only an entry's own action, and never lifts exposure or a quorum."""
+    """Say whether an allow rule could spare this card. None lifts exposure or a quorum."""
     call, now = past.call, past.verdict
     was_approved = bool(call.votes and call.started_at) and not call.editors
     asks = now.action == "ask" and now.why in ("entry", "irreversible", "default")

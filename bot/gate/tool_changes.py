@@ -6,73 +6,101 @@ import logging
 from collections.abc import AsyncIterator
 from functools import partial
 
-from bot.agent.source import Core, offer_admins, tell_admins
-from bot.gate import policy_file as policies
-from bot.policy import check_policy
-from bot.store import Chat, Outgoing, Transaction
+from bot.gate.events import Announce, PolicyMisfitsTools, ToolsChanged
+from bot.policy import PolicyInForce, check_policy
+from bot.settings import Settings
+from bot.store import Store, Transaction
 from bot.store.tables.cards import random_id
-from bot.text import shorten, visible
+from bot.text import visible
 from tools import Tool
 from tools.base import Json
 from tools.errors import SetupError
+from tools.function import in_thread
 from tools.mcp.remote import short_hash
 from tools.mcp.server import Server
+from tools.previews import diff_or_ellipsis
+from tools.registry import Registry
 
 log = logging.getLogger(__name__)
 
 
-async def recall(core: Core, tx: Transaction) -> None:
-    """The stored listings. With them a waiting card outlives its server being slow or down, and
-    the processes of a cluster agree."""
-    if core.tools.servers and (stamp := await tx.state.get("listings")) != core.listings:
-        for server in core.tools.servers.values():
-            core.tools.set_listing(server, await tx.state.get(f"listing:{server.name}") or [])
-        core.listings = stamp
+class ToolChanges:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        tools: Registry,
+        policy: PolicyInForce,
+        announce: Announce,
+    ) -> None:
+        self._settings, self._store, self._tools = settings, store, tools
+        self._policy, self._announce = policy, announce
+        self._stamp: str | None = None  # of the listings that were last read from the store
 
+    async def follow_stored(self, tx: Transaction) -> None:
+        """Use the stored listings, so that a card outlives its server and all processes agree."""
+        if self._tools.servers and (stamp := await tx.facts.listings_stamp.get()) != self._stamp:
+            for server in self._tools.servers.values():
+                self._tools.set_listing(server, await tx.facts.listing(server.name).get() or [])
+            self._stamp = stamp
 
-@contextlib.asynccontextmanager
-async def connected(core: Core) -> AsyncIterator[None]:
-    servers = core.tools.servers.values()
-    owners = [asyncio.create_task(s.keep_connected(partial(on_listing, core))) for s in servers]
-    try:
-        yield
-    finally:
-        for owner in owners:
-            owner.cancel()
-        await asyncio.gather(*owners, return_exceptions=True)
-
-
-async def on_listing(core: Core, server: Server, listing: list[Json]) -> None:
-    async def record(tx: Transaction) -> None:
-        core.tools.set_listing(server, listing)
-        if (before := await tx.state.get(f"listing:{server.name}")) == listing:
-            return
-        await tx.state.set(f"listing:{server.name}", listing)
-        await tx.state.set("listings", random_id())
-        if before is None:  # the admin has only just added this server
-            await accept(tx, core.tools.of_server(server.name), None)
-        else:
-            await offer_changes(core, tx, server.name)
+    @contextlib.asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        """Keep every server connected, and take in what it lists, while the block lasts."""
+        servers = self._tools.servers.values()
+        owners = [asyncio.create_task(s.keep_connected(self.take_listing)) for s in servers]
         try:
-            check_policy(core.policy.text, core.settings, core.tools)
+            yield
+        finally:
+            for owner in owners:
+                owner.cancel()
+            await asyncio.gather(*owners, return_exceptions=True)
+
+    async def take_listing(self, server: Server, listing: list[Json]) -> None:
+        """Store a server's tools, and tell the admins what has changed or no longer fits."""
+        if not await self._store.retry_until_stored(partial(self._record, server, listing)):
+            return
+        text = self._policy.current.text
+        try:
+            await in_thread(partial(check_policy, text, self._settings, self._tools))
         except SetupError as error:
             log.error("The policy doesn't fit the tools of %s:\n%s", server.name, error)
-            errors = shorten(str(error), policies.SHOWN_CHARS)
-            await tell_admins(core, tx, "servers.misfit", server=server.name, errors=errors)
+            misfit = PolicyMisfitsTools(server.name, str(error))
+            await self._store.retry_until_stored(lambda tx: self._announce(tx, misfit))
 
-    await core.store.insist(record)
+    async def accept_version(self, tx: Transaction, server: str, version: str, by: int) -> bool:
+        """Accept a server's changes, if they are still the ones that the admin was shown."""
+        changed = await unaccepted(tx, self._tools.of_server(server))
+        if not changed or version_of(changed) != version:
+            return False
+        await accept(tx, list(changed), by)
+        return True
+
+    async def _record(self, server: Server, listing: list[Json], tx: Transaction) -> bool:
+        """Store a listing, and say whether it is news."""
+        self._tools.set_listing(server, listing)
+        if (before := await tx.facts.listing(server.name).get()) == listing:
+            return False
+        await tx.facts.listing(server.name).set(listing)
+        await tx.facts.listings_stamp.set(random_id())
+        tools = self._tools.of_server(server.name)
+        if before is None:  # the admin has only just added this server
+            await accept(tx, tools, None)
+        elif changed := await unaccepted(tx, tools):
+            tx.audit.add("tools_changed", None, {"tools": [tool.name for tool in changed]})
+            event = ToolsChanged(server.name, version_of(changed), describe_changes(changed))
+            await self._announce(tx, event)
+        return True
 
 
 async def unaccepted(tx: Transaction, tools: list[Tool]) -> dict[Tool, str]:
-    """Those that have changed or are new, each with its definition as last accepted."""
-    accepted = {tool: await tx.state.get(f"accepted:{tool.name}") or "" for tool in tools}
+    """Return the tools that have changed or are new, each with its last accepted definition."""
+    accepted = {tool: await tx.facts.accepted_definition(tool.name).get() or "" for tool in tools}
     return {tool: before for tool, before in accepted.items() if before != tool.definition}
 
 
 def describe_changes(changed: dict[Tool, str]) -> str:
-    diffs = (
-        f"{t.name}\n{policies.changes_between(old, t.definition)}" for t, old in changed.items()
-    )
+    diffs = (f"{t.name}\n{diff_or_ellipsis(old, t.definition)}" for t, old in changed.items())
     return visible("\n\n".join(diffs), keep="\n")
 
 
@@ -80,22 +108,7 @@ def version_of(changed: dict[Tool, str]) -> str:
     return short_hash("".join(tool.definition for tool in changed))
 
 
-async def offer_changes(core: Core, tx: Transaction, server: str) -> None:
-    """The button names these very changes, so it can't accept later ones."""
-    if changed := await unaccepted(tx, core.tools.of_server(server)):
-        tx.audit.add("tools_changed", None, {"tools": [tool.name for tool in changed]})
-        data, changes = f"accept:{server}:{version_of(changed)}", describe_changes(changed)
-        if len(changes) > policies.SHOWN_CHARS:
-            for admin in core.policy.admins:
-                name, content = f"{server}-changes.txt", changes.encode()
-                await tx.outbox.add(
-                    Outgoing(chat=Chat(admin), kind="file", text=name, content=content)
-                )
-        shown = shorten(changes, policies.SHOWN_CHARS)
-        await offer_admins(core, tx, "servers.changed", data, server=server, changes=shown)
-
-
 async def accept(tx: Transaction, tools: list[Tool], by: int | None) -> None:
     for tool in tools:
-        await tx.state.set(f"accepted:{tool.name}", tool.definition)
+        await tx.facts.accepted_definition(tool.name).set(tool.definition)
     tx.audit.add("tools_accepted", by, {tool.name: short_hash(tool.definition) for tool in tools})

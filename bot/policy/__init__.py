@@ -1,14 +1,16 @@
 """The policy file: its schema, its loading, and the pure function that decides a call."""
 
-from bot.policy.decide import Decision, Situation, could_use, decide
+from bot.decision import Approval, Decision
+from bot.policy.decide import Situation, could_use, decide
 from bot.policy.load import check_policy, load_policy, parse_policy
-from bot.policy.model import ADMIN, Approval, Policy
+from bot.policy.model import ADMIN, Policy, PolicyInForce
 
 __all__ = [
     "ADMIN",
     "Approval",
     "Decision",
     "Policy",
+    "PolicyInForce",
     "Situation",
     "check_policy",
     "could_use",

@@ -1,12 +1,13 @@
 """The decision: a pure function of the policy, the call and its situation."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from bot.decision import Action, Approval, Decision
 from bot.policy.conditions import rule_matches
-from bot.policy.model import Approval, Policy
-from bot.policy.schema import ActionName, Rule, ToolEntry
+from bot.policy.model import Policy
+from bot.policy.schema import Rule, ToolEntry
 from tools.base import Json, Tool
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
@@ -19,43 +20,22 @@ class Situation:
     roles: frozenset[str]
     paused: bool = False
     started: Mapping[float, int] = field(default_factory=dict)  # calls begun, by seconds back
-    setback: str = ""  # "rejected" or "unknown", earlier in this turn; or "restored"
+    setback: str = ""  # one of `setbacks`, for a caller that has only one
     grants: Collection[str] = ()
     exposed: bool = False
     known_address: bool = False  # the person typed it, or a web search listed it
     tool_changed: bool = False  # since an admin last accepted its description
     asked: bool = False  # a card is out, and only people can settle it
-
-
-@dataclass(frozen=True)
-class Decision:
-    action: ActionName
-    why: str  # "rule", "entry", "irreversible" or "default", or what overrode them
-    line: int = 0
-    reason: str = ""
-    approvals: tuple[Approval, ...] = ()
-    rule: str = ""  # names what decided, for a grant to hold on to
-
-    @property
-    def timeout(self) -> float:
-        return min(approval.timeout for approval in self.approvals)
-
-    @property
-    def grant(self) -> float:
-        if self.why in ("rate", "rejected", "unknown", "restored", "changed", "asked"):
-            return 0
-        if (
-            any(a.quorum > 1 for a in self.approvals)
-            or len({(a.approvers, a.self_approve) for a in self.approvals}) > 1
-        ):
-            return 0
-        return min((approval.grant for approval in self.approvals), default=0)
+    # Why no effect may go unasked: "restored", or "unknown" or "rejected" earlier in this turn.
+    setbacks: tuple[str, ...] = ()
+    requester: int | None = None  # None for an imagined call, whose voters aren't worked out
+    editors: Collection[int] = ()
 
 
 class Finding(NamedTuple):
     """What one entry, or one of its rules, says."""
 
-    action: ActionName
+    action: Action
     name: str
     entry: ToolEntry
     number: int | None = None
@@ -66,6 +46,17 @@ class Finding(NamedTuple):
 
 
 def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) -> Decision:
+    """Decide whether a call runs, asks or is denied, and who may approve it."""
+    decision = choose_action(policy, tool, arguments, situation).changed(
+        policy=policy.version, setbacks=situation.setbacks, known_address=situation.known_address
+    )
+    if situation.requester is None:
+        return decision
+    return with_voters(policy, decision, situation.requester, situation.editors)
+
+
+def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situation) -> Decision:
+    """Take what the file says, and make it stricter where the situation calls for that."""
     marks = policy.marks(tool)
     if not situation.roles:
         return Decision("deny", "stranger")
@@ -76,33 +67,60 @@ def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) ->
     if ruled.action == "deny":
         return ruled
 
-    def ask(why: str) -> Decision:
-        approvals = ruled.approvals or policy.approvals(tool.name)
-        reason = ruled.reason if ruled.action == "ask" else ""
-        return replace(ruled, action="ask", why=why, reason=reason, approvals=approvals)
+    causes = causes_beyond_the_file(policy, tool, situation)
+    if not causes and ruled.rule in situation.grants and not situation.asked:
+        return ruled.changed(action="allow", causes=("grant",), approvals=())
+    if ruled.action == "ask":
+        causes.append(ruled.why)
+    could_leak = marks.outbound and not situation.known_address
+    excused = any(finding.rule and finding.rule.despite_untrusted for finding in found)
+    if situation.exposed and (could_leak or not marks.read_only) and not excused:
+        causes.append("exposed")
+    if situation.asked and not causes:
+        causes.append("asked")
+    if not causes:
+        return ruled
+    if ruled.action == "ask":
+        return ruled.changed(causes=tuple(causes))
+    approvals = policy.approvals(tool.name)
+    return ruled.changed(action="ask", causes=tuple(causes), reason="", approvals=approvals)
 
+
+def causes_beyond_the_file(policy: Policy, tool: Tool, situation: Situation) -> list[str]:
+    """List what makes a call ask whatever the file's rules and any grant say."""
+    causes = []
     limits = policy.rate_limits(tool.name)
     if any(situation.started.get(limit.per, 0) >= limit.calls for limit in limits):
-        return ask("rate")
-    if situation.setback and not marks.read_only:
-        return ask(situation.setback)
+        causes.append("rate")
+    if not policy.marks(tool).read_only:
+        causes += filter(None, [situation.setback, *situation.setbacks])
     if situation.tool_changed:
-        return ask("changed")
-    if ruled.rule in situation.grants and not situation.asked:
-        return replace(ruled, action="allow", why="grant", approvals=())
-    if ruled.action == "ask":
-        return ruled
-    can_leak = marks.outbound and not situation.known_address
-    excused = any(finding.rule and finding.rule.despite_untrusted for finding in found)
-    if situation.exposed and (can_leak or not marks.read_only) and not excused:
-        return ask("exposed")
-    return ask("asked") if situation.asked else ruled
+        causes.append("changed")
+    return causes
 
 
-def possible_actions(policy: Policy, tool: str, roles: frozenset[str]) -> set[ActionName]:
-    """What the file can say of this tool for these roles, over all arguments."""
+def with_voters(
+    policy: Policy, decision: Decision, requester: int, editors: Collection[int]
+) -> Decision:
+    """Name the people in each group of approvers, and deny the call if a group has too few."""
+    approvals = []
+    for approval in decision.approvals:
+        voters = sorted(policy.voters(approval, requester, editors))
+        if len(voters) < approval.quorum:
+            reason = (
+                f"it needs {approval.quorum} approval(s), "
+                f"and the policy lets {len(voters)} give one."
+            )
+            causes = ("no_quorum", *decision.causes)
+            return decision.changed(action="deny", causes=causes, reason=reason, approvals=())
+        approvals.append(replace(approval, voters=tuple(voters)))
+    return decision.changed(approvals=tuple(approvals))
 
-    def when_matching(action: str | None) -> ActionName:
+
+def possible_actions(policy: Policy, tool: str, roles: frozenset[str]) -> set[Action]:
+    """Return what the file can say of this tool for these roles, over all arguments."""
+
+    def when_matching(action: str | None) -> Action:
         found = findings(policy, tool, roles, lambda rule: not rule.when or rule.action == action)
         return found[0].action if found else policy.default_for(tool)
 
@@ -113,10 +131,15 @@ def could_use(policy: Policy, tool: str, roles: frozenset[str]) -> bool:
     return possible_actions(policy, tool, roles) != {"deny"}
 
 
+def permitted(policy: Policy, tools: Iterable[Tool], roles: frozenset[str]) -> list[Tool]:
+    """Keep the tools that someone with these roles could use, with approval or without."""
+    return [tool for tool in tools if could_use(policy, tool.name, roles)]
+
+
 def findings(
     policy: Policy, tool: str, roles: frozenset[str], matches: Callable[[Rule], bool]
 ) -> list[Finding]:
-    """The strictest of what the file says of this call. Empty if it is silent."""
+    """Return the strictest of what the file says of this call, or nothing if it is silent."""
 
     def of(name: str, entry: ToolEntry) -> list[Finding]:
         matching = [

@@ -38,7 +38,7 @@ class Document:
     faults: list[Fault] = field(default_factory=list)
 
     def line(self, *location: str | int) -> int:
-        """Of the value at this place, or else of the nearest one around it."""
+        """Return the line of the value at this place, or else of the nearest one around it."""
         location = folded(location)
         while location and location not in self.lines:
             location = location[:-1]
@@ -46,7 +46,7 @@ class Document:
 
 
 def read_document(text: str) -> Document:
-    """Raises Unreadable. Duplicate keys are collected as faults, to be reported with the rest."""
+    """Read YAML, or raise Unreadable. Duplicate keys become faults, to be listed with the rest."""
     yaml, document, budget = YAML(typ="safe", pure=True), Document(), MAX_VALUES
 
     def pairs(node: Node, depth: int) -> dict[str, tuple[Node, Node]]:

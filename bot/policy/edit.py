@@ -7,7 +7,7 @@ from ruamel.yaml.comments import CommentedSeq
 
 
 def with_id_added(text: str, place: tuple[str, ...], added: int) -> str:
-    """`place` leads to a list, such as ("roles", "admin"). What is missing on the way is made."""
+    """Add an id to the list at `place`, such as ("roles", "admin"), making what is missing."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -19,6 +19,8 @@ def with_id_added(text: str, place: tuple[str, ...], added: int) -> str:
             section = section[key]
     # A new list, since the old one may be an alias that another role shares.
     old = section.get(key)
+    if isinstance(old, list) and added in old:
+        return text
     if isinstance(old, CommentedSeq) and old and not old.anchor.value:
         old.append(added)
     else:

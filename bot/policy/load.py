@@ -43,7 +43,7 @@ def load_policy(settings: Settings, tools: Registry) -> Policy:
 
 
 def check_policy(text: str, settings: Settings, tools: Registry, name: str = FILE_NAME) -> Policy:
-    """A policy that is fit to be put into force, with its warnings."""
+    """Return a policy that is fit to be put into force, with its warnings, or raise PolicyError."""
     file, document = parse_yaml(text, PolicyFile)
     faults = document.faults + list(check_references(document, tools))
     if not file:
@@ -56,8 +56,12 @@ def check_policy(text: str, settings: Settings, tools: Registry, name: str = FIL
     return replace(policy, warnings=tuple(sorted(set(faults))))
 
 
+def describe_warnings(policy: Policy) -> list[str]:
+    return [warning.describe(FILE_NAME) for warning in policy.warnings]
+
+
 def parse_policy(text: str) -> Policy:
-    """Checks the file's shape alone."""
+    """Read a policy, checking the file's shape alone."""
     file, document = parse_yaml(text, PolicyFile)
     if not file:
         raise PolicyError(document.faults)
@@ -65,7 +69,7 @@ def parse_policy(text: str) -> Policy:
 
 
 def parse_yaml(text: str, model: type[Model]) -> tuple[Model | None, Document]:
-    """No model if the document has faults."""
+    """Read YAML into a model, which is None if the document has faults."""
     try:
         document = read_document(text)
     except Unreadable as error:
@@ -104,7 +108,7 @@ def explain(error: ValidationError, model: type[BaseModel], document: Document) 
 
 
 def keys_at(model: type[BaseModel], location: Location) -> list[str]:
-    """The keys that the schema takes at this place."""
+    """List the keys that the schema takes at this place."""
 
     def model_in(annotation: Any) -> Any:
         if isinstance(annotation, type) and issubclass(annotation, BaseModel):

@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from bot.decision import REQUESTER, Action, Approval
 from bot.policy.document import Document, Fault
-from bot.policy.schema import ActionName, ApprovalKeys, PolicyFile, RateLimit, ToolEntry
+from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
 from tools.base import Marks, Tool
 
 ADMIN = "admin"
-REQUESTER = "requester"
 FIND_TOOLS = "find_tools"
 UNLISTED = ToolEntry()
 
@@ -22,20 +22,6 @@ def is_pattern(name: str) -> bool:
 
 def names(name_or_pattern: str, tool: str) -> bool:
     return fnmatchcase(tool.lower(), name_or_pattern.strip().lower())
-
-
-@dataclass(frozen=True)
-class Approval:
-    approvers: tuple[str, ...] = (REQUESTER,)
-    quorum: int = 1
-    self_approve: bool = True
-    timeout: float = 24 * 3600
-    grant: float = 0
-
-    def overridden(self, keys: ApprovalKeys) -> "Approval":
-        changes = keys.model_dump(exclude_none=True)
-        changes["approvers"] = tuple(keys.approvers or self.approvers)
-        return replace(self, **changes)
 
 
 @dataclass(frozen=True)
@@ -68,12 +54,15 @@ class Policy:
     def roles_of(self, person: int) -> frozenset[str]:
         return self._roles_by_person.get(person, frozenset())
 
+    def is_admin(self, person: int) -> bool:
+        return ADMIN in self.roles_of(person)
+
     def daily_tokens(self, person: int) -> int | None:
         limits = self.file.limits.daily_tokens
         return max((limits[role] for role in self.roles_of(person) & limits.keys()), default=None)
 
-    def default_for(self, tool: str) -> ActionName:
-        """`find_tools` only shows schemas that the policy lets the requester use anyway."""
+    def default_for(self, tool: str) -> Action:
+        """Return the action for an unlisted tool. `find_tools` shows only what is permitted."""
         return "allow" if tool == FIND_TOOLS else self.file.default
 
     def entry(self, tool: str) -> ToolEntry:
@@ -83,7 +72,7 @@ class Policy:
         return {name: entry for name, entry in self._patterns.items() if names(name, tool)}
 
     def inherited(self, tool: str, key: str) -> list[bool]:
-        """The tool's own entry's value for a key, or else those of the matching patterns."""
+        """Return the tool's own entry's value for a key, or else those of the matching patterns."""
         own = getattr(self.entry(tool), key)
         values = [getattr(entry, key) for entry in self.patterns_for(tool).values()]
         return [own] if own is not None else [value for value in values if value is not None]
@@ -102,7 +91,7 @@ class Policy:
         return [entry.rate_limit for entry in entries if entry.rate_limit]
 
     def approvals(self, tool: str, *overrides: ApprovalKeys) -> tuple[Approval, ...]:
-        """All must be met. There are several only where patterns name different approvers."""
+        """Return the groups that must all approve: several where patterns name different ones."""
         patterns = [entry.approval for entry in self.patterns_for(tool).values()]
         own = self.entry(tool).approval
         found = []
@@ -118,6 +107,13 @@ class Policy:
         if REQUESTER in approval.approvers and self.roles_of(requester):
             people.add(requester)
         return people if approval.self_approve else people - {requester, *editors}
+
+
+@dataclass
+class PolicyInForce:
+    """The policy that every part decides by. Only `bot.gate.policy_file` replaces it."""
+
+    current: Policy
 
 
 def strictest_keys(layers: list[ApprovalKeys]) -> Iterable[ApprovalKeys]:

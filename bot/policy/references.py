@@ -4,9 +4,10 @@ document, so that these mistakes are reported together with those in the file's 
 from collections.abc import Iterator
 from typing import Any
 
+from bot.decision import REQUESTER
 from bot.policy.conditions import as_number
 from bot.policy.document import Document, Fault, Location, folded
-from bot.policy.model import ADMIN, REQUESTER, is_pattern, names
+from bot.policy.model import ADMIN, is_pattern, names
 from bot.policy.schema import listed
 from tools.base import Json
 from tools.errors import did_you_mean

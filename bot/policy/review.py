@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from bot.decision import REQUESTER, Approval
 from bot.policy.conditions import holds
 from bot.policy.decide import STRICTNESS, as_decision, findings
 from bot.policy.document import Fault
-from bot.policy.model import REQUESTER, Approval, Policy, is_pattern
+from bot.policy.model import Policy, is_pattern
 from bot.policy.schema import Condition, Rule
 from tools import Tool
 from tools.registry import Registry

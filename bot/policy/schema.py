@@ -17,6 +17,8 @@ from pydantic import (
 )
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from bot.decision import Action as ActionName
+
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION = r"(\d{1,8}(?:\.\d+)?) ?([smhd])"
 MAX_DAYS = 3650
@@ -101,7 +103,6 @@ def scalar(value: Any) -> Any:
     return value
 
 
-ActionName = Literal["allow", "ask", "deny"]
 ProviderTool = Literal["web_search", "code_execution"]
 Action = Annotated[ActionName, BeforeValidator(lower)]
 Duration = Annotated[

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.policy.decide import Decision, Situation, decide
+from bot.decision import Decision
+from bot.policy.decide import Situation, decide
 from bot.policy.document import Fault
 from bot.policy.model import Policy
 from bot.policy.schema import Expectation
@@ -11,7 +12,7 @@ from tools.registry import Registry
 
 
 def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) -> Decision:
-    """Raises ToolError if the arguments don't pass validation."""
+    """Decide on an imagined call. Raises ToolError if its arguments don't pass validation."""
     situation = Situation(frozenset([test.role]), exposed=test.exposed)
     return decide(policy, tool, tool.validate(test.args, context), situation)
 

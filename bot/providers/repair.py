@@ -24,6 +24,7 @@ def shown_text(text: str) -> str:
 
 
 def tidy(reply: Reply, request: Request, tools: Container[str]) -> None:
+    """Take thoughts out of a reply, find calls in its text, and give each a usable id and name."""
     reply.text = well_formed(shown_text(reply.text))
     if reply.truncated:
         reply.calls, reply.raw = [], None
@@ -39,7 +40,7 @@ def tidy(reply: Reply, request: Request, tools: Container[str]) -> None:
 
 
 def calls_written_as_text(text: str, tools: Container[str]) -> list[ToolCall]:
-    """Only if the reply is nothing else: a call quoted in prose stays text."""
+    """Read a reply that is nothing but calls. A call quoted in prose stays text."""
     is_tagged = bool(CALL_TAGS.match(text))
     rest = CALL_TAGS.sub("", text).strip()
     rest = fenced[1].strip() if (fenced := FENCED.fullmatch(rest)) else rest

@@ -22,7 +22,7 @@ HOME_MARK = "home-id"  # a file in data/, by which workers know that they share 
 
 @contextlib.contextmanager
 def sole_use(file: Path) -> Iterator[None]:
-    """The kernel drops the lock with the process, so a crash leaves none behind."""
+    """Lock the database against a second bot. The kernel drops the lock with the process."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with file.with_suffix(".lock").open("w") as lock:
         try:
@@ -44,7 +44,7 @@ async def open_postgres(settings: Settings) -> "Postgres":
 
 
 async def open_existing(settings: Settings) -> Database:
-    """The bot's database, whether or not the bot is running."""
+    """Open the bot's database, whether or not the bot is running."""
     if settings.database_url and settings.database.exists():
         raise SetupError(
             f"SIGNOFF_DATABASE_URL is set, but the rows are still in {settings.database}. "
@@ -66,7 +66,7 @@ async def open_own_file(file: Path) -> AsyncIterator[Store]:
 
 @contextlib.asynccontextmanager
 async def open_as_owner(settings: Settings) -> AsyncIterator[Store]:
-    """For the one process that may make or migrate the database."""
+    """Open the store as the one process that may make or migrate it."""
     if not settings.database_url:
         if not settings.database.exists() and (marks := marks_of_postgres(settings)):
             raise SetupError(
@@ -90,7 +90,7 @@ def marks_of_postgres(settings: Settings) -> list[Path]:
 
 @contextlib.asynccontextmanager
 async def open_records(settings: Settings) -> AsyncIterator[Store]:
-    """Beside a running bot, if there is one. Its format is never changed under it."""
+    """Open the store beside a running bot, if there is one, never migrating it under that bot."""
     async with contextlib.aclosing(Store(await open_existing(settings))) as store:
         if await format_version(store.database) < len(MIGRATIONS):
             async with open_as_owner(settings):

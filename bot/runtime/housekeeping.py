@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from bot.agent.source import Core
+from bot.settings import Settings
 from bot.store import Chat, Store
 from tools.trash import empty_old
 
@@ -11,21 +11,21 @@ EVERY_SECONDS = 3600
 DAY = 86400
 
 
-async def keep_house(core: Core) -> None:
+async def keep_house(settings: Settings, store: Store) -> None:
     erased_until = 0.0
     while True:
-        await asyncio.to_thread(empty_old, core.settings.trash)
-        await core.store.insist(lambda tx: tx.inbox.forget_old_updates(time.time()))
-        if days := core.settings.retention_days:
+        await asyncio.to_thread(empty_old, settings.trash)
+        await store.retry_until_stored(lambda tx: tx.inbox.forget_old_updates(time.time()))
+        if days := settings.retention_days:
             cutoff = (time.time() // DAY - days) * DAY  # whole days, so the work is done once a day
             if cutoff > erased_until:
-                await erase_before(core.store, erased_until := cutoff)
+                await erase_before(store, erased_until := cutoff)
         await asyncio.sleep(EVERY_SECONDS)
 
 
 async def erase_before(store: Store, cutoff: float) -> None:
     pages = 0
-    while await store.insist(lambda tx: tx.erasure.page_before(cutoff)):
+    while await store.retry_until_stored(lambda tx: tx.erasure.page_before(cutoff)):
         pages += 1
     if pages:
         async with store.transaction() as tx:

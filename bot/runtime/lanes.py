@@ -20,7 +20,7 @@ class Lanes:
         self._closed = False
 
     def wake(self, chat: Chat) -> None:
-        """The work will run at least once more, from its start."""
+        """Have the work run at least once more, from its start."""
         self._woken.add(chat)
         if chat not in self._tasks and not self._closed:
             self._tasks[chat] = asyncio.create_task(self._drive(chat))
@@ -50,12 +50,13 @@ class Lanes:
                 self._woken.discard(chat)
                 try:
                     await self._work(chat)
-                except Exception as error:
+                except StoreError as error:
                     if self._closed:
                         return
-                    trace = not isinstance(error, StoreError)
-                    log.error("Chat %s is held up: %s", chat, error, exc_info=trace)
+                    log.error("Chat %s is held up: %s", chat, error)
                     self._woken.add(chat)
                     await asyncio.sleep(PAUSE_AFTER_ERROR)
+                except Exception:  # a bug, which trying again at once would not cure
+                    log.exception("Chat %s is held up until it is next woken", chat)
         finally:
             del self._tasks[chat]

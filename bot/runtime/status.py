@@ -1,45 +1,50 @@
-"""/healthz, and /metrics in Prometheus's text format."""
+"""/healthz, and /metrics for Prometheus."""
 
 import asyncio
-import json
 import time
+from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from bot.agent.source import Core
 from bot.runtime.serving import serving
 from bot.settings import Listen
-from bot.store import StoreError
+from bot.store import Store, StoreError
 from bot.store.sql import Rows
 
 DEAF_SECONDS = 90  # three long polls
 PATIENCE_SECONDS = 5
 
 
-def exposition(figures: dict[str, Rows]) -> str:
-    lines = []
-    for name, rows in figures.items():
-        lines.append(f"# TYPE signoff_{name} {'counter' if name.endswith('_total') else 'gauge'}")
-        for row in rows:
-            value = row.pop("value")
-            labels = ",".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in row.items())
-            lines.append(f"signoff_{name}{f'{{{labels}}}' if labels else ''} {value}")
-    return "\n".join(lines) + "\n"
+@dataclass(frozen=True)
+class Snapshot:
+    """The store's figures, as a collector that prometheus-client can write out."""
+
+    figures: dict[str, Rows]
+
+    def collect(self) -> Iterator[Metric]:
+        for name, rows in self.figures.items():
+            family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            labels = [column for column in rows[0] if column != "value"] if rows else []
+            metric = family(f"signoff_{name}", name.replace("_", " "), labels=labels)
+            for row in rows:
+                metric.add_metric([row[label] for label in labels], float(row["value"]))
+            yield metric
 
 
-def status_endpoints(core: Core, address: Listen) -> AbstractAsyncContextManager[None]:
-    store, is_cluster = core.store, bool(core.settings.database_url)
-
-    async def health(_: Request) -> PlainTextResponse:
+def status_endpoints(
+    store: Store, address: Listen, is_cluster: bool
+) -> AbstractAsyncContextManager[None]:
+    async def health(_: Request) -> Response:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS), store.transaction() as tx:
-                listening_at, workers = (
-                    await tx.state.get("listening_at"),
-                    await tx.state.get("workers"),
-                )
+                listening_at = await tx.facts.listening_at.get()
+                workers = await tx.facts.workers.get()
         except (StoreError, TimeoutError):
             return PlainTextResponse("the database does not answer\n", 503)
         if time.time() - (listening_at or 0) > DEAF_SECONDS:
@@ -48,15 +53,14 @@ def status_endpoints(core: Core, address: Listen) -> AbstractAsyncContextManager
             return PlainTextResponse("no worker is running\n", 503)
         return PlainTextResponse("ok\n")
 
-    async def metrics(_: Request) -> PlainTextResponse:
+    async def metrics(_: Request) -> Response:
         async with store.transaction() as tx:
             figures = await tx.figures.all()
-            figures["last_listening_timestamp_seconds"] = [
-                {"value": await tx.state.get("listening_at") or 0}
-            ]
+            listening_at = await tx.facts.listening_at.get()
+            figures["last_listening_timestamp_seconds"] = [{"value": listening_at or 0}]
             if is_cluster:
-                figures["workers"] = [{"value": await tx.state.get("workers") or 0}]
-        return PlainTextResponse(exposition(figures), media_type="text/plain; version=0.0.4")
+                figures["workers"] = [{"value": await tx.facts.workers.get() or 0}]
+        return Response(generate_latest(Snapshot(figures)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     routes = Route("/healthz", health), Route("/metrics", metrics)
     return serving(address, "SIGNOFF_STATUS_LISTEN", *routes)

@@ -1,4 +1,4 @@
-"""`signoff worker`: takes the turns of a cluster's chats."""
+"""The process behind `signoff worker`: it takes the turns of a cluster's chats."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,11 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bot.agent.source import Core
-from bot.gate import tool_changes as servers
-from bot.logs import configure_logging
-from bot.policy import Policy, parse_policy
+from bot.policy import Policy, PolicyInForce, parse_policy
 from bot.runtime import clock, databases, wiring
+from bot.runtime.assistant import Assistant, open_assistant
 from bot.runtime.cluster import LOOK_SECONDS, build_of, postgres_of
+from bot.runtime.jobs import until_one_ends, until_signalled
 from bot.runtime.lanes import Work
 from bot.settings import Settings
 from bot.store import Chat, Store, Transaction
@@ -28,79 +27,75 @@ LOCK_RETRY_SECONDS = 0.5
 TRIES_PER_WARNING = 60
 
 
-def worker() -> None:
-    """Take turns for the bot that `signoff run` runs on the same PostgreSQL database."""
-    settings = wiring.read_settings()
-    if not settings.database_url:
-        raise SetupError("Workers need SIGNOFF_DATABASE_URL. On SQLite, `signoff run` does it all.")
-    configure_logging(logging.INFO, settings.log_format == "json")
-    asyncio.run(work(settings))
-
-
 async def work(settings: Settings) -> None:
+    """Take turns until a signal comes, the front changes, or the database is lost."""
     tools = wiring.load_tools(settings)
+    wiring.check_settings(settings)
     async with contextlib.aclosing(Store(await databases.open_existing(settings))) as store:
+        from bot.runtime.telegram_side import connected
         from bot.store.jobs import open_jobs
-        from bot.telegram.service import in_reach
 
-        while not (policy := await policy_of_front(settings, tools, store)):
+        while not (found := await policy_of_front(settings, tools, store)):
             log.info(
                 "Waiting for `signoff run` on this database, with this version and these tools."
             )
             await asyncio.sleep(LOOK_SECONDS)
+        policy = PolicyInForce(found)
         async with (
-            wiring.open_core(settings, tools, policy, store) as core,
-            in_reach(core) as live,
+            connected(settings, store, policy) as telegram,
+            open_assistant(settings, store, tools, policy, telegram.screen) as assistant,
             open_jobs(postgres_of(store)) as jobs,
             postgres_of(store).listening(store.publish) as relay,
-            wiring.agent_at_work(core, partial(holding_the_chat, store)) as lanes,
+            assistant.at_work(partial(holding_the_chat, store)) as lanes,
         ):
-            store.catch_up = partial(catch_up, core)
-            await wiring.check_model(core)
+            store.catch_up = partial(catch_up, assistant)
+            await wiring.check_model(assistant.models, settings.model)
             log.info("Working with %s.", settings.model)
-            ends = wiring.until_signalled(), until_outdated(core, live.addresses)
+            outdated = until_outdated(store, build_of(tools), telegram.addresses)
             try:
-                await wiring.until_one_ends(*ends, relay, jobs.work(lanes.run))
+                await until_one_ends(until_signalled(), outdated, relay, jobs.work(lanes.run))
             except BaseException:
                 await lanes.close()  # our locks may be gone, so nothing more may happen here
                 raise
-            await clock.pick_up(core)  # others queue for the chats that we are about to leave
+            await clock.pick_up(store)  # others queue for the chats that we are about to leave
 
 
 async def policy_of_front(settings: Settings, tools: Registry, store: Store) -> Policy | None:
-    """None until a front that is like this worker has started."""
+    """Return the policy in force, or None until a front like this worker has started."""
     if not await postgres_of(store).has_tables():
         return None
     if await format_version(store.database) < len(MIGRATIONS):
         return None
     async with store.transaction() as tx:
-        front, text = await tx.state.get("front"), await tx.state.get("policy")
+        front, text = await tx.facts.front.get(), await tx.facts.policy.get()
     mark = settings.data / databases.HOME_MARK
-    if front and not (mark.exists() and mark.read_text() == front["home"]):
+    if front and not (mark.exists() and mark.read_text() == front.home):
         raise SetupError(
             f"{settings.home} is not the home that `signoff run` uses, so files would differ "
             "from turn to turn. Mount that home here, and name it in SIGNOFF_HOME."
         )
-    return parse_policy(text) if front and front["build"] == build_of(tools) else None
+    return parse_policy(text) if text and front and front.build == build_of(tools) else None
 
 
-async def catch_up(core: Core, tx: Transaction) -> None:
-    """The front stores what it puts into force, so no worker ever decides by an older policy."""
-    if (text := await tx.state.get("policy")) != core.policy.text:
-        core.policy = parse_policy(text)
-    await servers.recall(core, tx)
+async def catch_up(assistant: Assistant, tx: Transaction) -> None:
+    """Take over what the front has stored, so that no worker ever decides by an older policy."""
+    await assistant.keeper.follow_stored(tx)
+    await assistant.tool_changes.follow_stored(tx)
 
 
-async def until_outdated(core: Core, addresses: "Addresses") -> None:
-    build = build_of(core.tools)
-    while (await core.store.insist(lambda tx: tx.state.get("front")))["build"] == build:
-        await core.store.insist(addresses.load)
+async def until_outdated(store: Store, build: str, addresses: "Addresses") -> None:
+    """Follow groups that move, until the front starts with another build."""
+    while True:
+        front = await store.retry_until_stored(lambda tx: tx.facts.front.get())
+        if not front or front.build != build:
+            break
+        await store.retry_until_stored(addresses.load)
         await asyncio.sleep(LOOK_SECONDS)
     log.warning("The front has started with another version or other tools. Start this again.")
 
 
 def holding_the_chat(store: Store, advance: Work) -> Work:
-    """A missed heartbeat doesn't prove a crash. Only a closed connection frees this lock."""
+    """Guard work with a lock that only a closed connection frees: silence proves no crash."""
     database = postgres_of(store)
 
     async def guarded(chat: Chat) -> None:

@@ -5,6 +5,7 @@ from bot.store.store import Store, Transaction
 from bot.store.tables.calls import Call, Verdict
 from bot.store.tables.cards import Card
 from bot.store.tables.conversations import Conversation
+from bot.store.tables.errands import Errand
 from bot.store.tables.grants import Grant
 from bot.store.tables.history import Entry
 from bot.store.tables.inbox import Attachment, Incoming
@@ -22,6 +23,7 @@ __all__ = [
     "Chat",
     "Conversation",
     "Entry",
+    "Errand",
     "Grant",
     "Incoming",
     "Memory",

@@ -18,7 +18,7 @@ class Verification:
 
 
 async def verify(store: Store, known_head: str = "") -> Verification:
-    """`known_head` is a head that was noted elsewhere earlier. The chain must pass through it."""
+    """Check every row, and that the chain passes through a head that was noted earlier."""
     seq, last_hash, has_known_head = 0, "", not known_head
     unexplained: set[int] = set()  # rows without content, until an `erased` event accounts for them
 

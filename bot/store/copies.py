@@ -9,18 +9,17 @@ from pathlib import Path
 from bot.store.migrate import format_version, migrate, tables
 from bot.store.sql import Database, Session
 from bot.store.sqlite import Sqlite
+from bot.store.tables.facts import Facts
 from bot.store.tables.state import State
 from tools.errors import SetupError
 
-BACKUP = "backup_made_at"  # in the state: what this copy shows as waiting may have run since
-
 
 async def mark_as_backup(database: Database) -> None:
-    await State(Session(database)).set(BACKUP, time.time())
+    await Facts(State(Session(database))).backup_made_at.set(time.time())
 
 
 async def back_up(database: Database, target: Path) -> None:
-    """The file appears whole and marked, or not at all."""
+    """Write a backup, which appears whole and marked as one, or not at all."""
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     draft.touch(mode=0o600, exist_ok=False)
     try:
@@ -36,7 +35,7 @@ async def back_up(database: Database, target: Path) -> None:
 
 
 async def copy_rows(source: Database, target: Database) -> dict[str, int]:
-    """Into an unused database, in one transaction. Returns the number of rows by table."""
+    """Copy every row into an unused database, in one transaction. Return the counts by table."""
     version = await format_version(source)
     await migrate(target, up_to=version)
     await target.run(target.begin)

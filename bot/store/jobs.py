@@ -20,7 +20,7 @@ CHATS_AT_ONCE = 100  # in one worker
 
 
 async def create_tables(database: Postgres) -> None:
-    """Inside a transaction."""
+    """Create the queue's tables if they are missing, in the caller's transaction."""
     if not await database.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]):
         await database.run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
         await database.run(procrastinate.schema.SchemaManager.get_schema())
@@ -32,10 +32,14 @@ class Jobs:
         self.app = app
 
     async def wake(self, chat: Chat) -> None:
-        """One job runs for a chat at a time, and at most one more waits."""
+        """Queue a job for the chat. One runs at a time, and at most one more waits."""
         job = self.app.configure_task("advance", lock=str(chat), queueing_lock=str(chat))
-        with contextlib.suppress(AlreadyEnqueued):
+        try:
             await job.defer_async(chat=str(chat))
+        except AlreadyEnqueued:
+            pass
+        except ConnectorException as error:
+            raise StoreError(f"PostgreSQL: {error.__cause__ or error}") from error
 
     async def work(self, advance: Callable[[Chat], Awaitable[None]]) -> None:
         @self.app.task(name="advance")
@@ -54,7 +58,7 @@ class Jobs:
         raise StoreError("PostgreSQL: the worker lost its queue. Start it again.")
 
     async def drop_stalled(self) -> bool:
-        """Free the chats of workers that have gone silent. Whether there were any."""
+        """Free the chats of workers that have gone silent, and say whether there were any."""
         manager = self.app.job_manager
         stalled = list(await manager.get_stalled_jobs(seconds_since_heartbeat=SILENT_SECONDS))
         for job in stalled:

@@ -26,7 +26,7 @@ async def migrate(
     back_up: Callable[[int], Awaitable[None]] | None = None,
     up_to: int | None = None,
 ) -> None:
-    """`back_up` is given the format that is about to be left."""
+    """Bring the database to the newest format, after calling `back_up` with its present one."""
     await database.run(database.begin)
     await database.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
     await database.run("COMMIT")

@@ -36,10 +36,20 @@ CLIENT: dict[str, Any] = {"keepalives_idle": 3, "keepalives_interval": 2, "keepa
 CLIENT |= {"tcp_user_timeout": 9000, "connect_timeout": 10}
 
 
+OUR_MISTAKES = (
+    psycopg.errors.InFailedSqlTransaction,
+    psycopg.errors.ProgramLimitExceeded,
+    psycopg.errors.StatementTooComplex,
+)
+
+
 @contextlib.contextmanager
 def our_errors() -> Iterator[None]:
+    """Turn the driver's errors into those that say whether waiting, or the admin, can help."""
     try:
         yield
+    except OUR_MISTAKES:
+        raise  # waiting will not cure it
     except (psycopg.OperationalError, psycopg.InternalError) as error:
         raise StoreError(f"PostgreSQL: {error}") from error
     except psycopg.errors.InsufficientPrivilege as error:
@@ -77,7 +87,7 @@ async def connect(url: str) -> Connection:
 
 
 class Postgres:
-    """It never reconnects: the connection holds this process's locks, and their loss ends it."""
+    """One connection, never reopened: it holds this process's locks, and their loss ends it."""
 
     begin = "BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('signoff', 0))"
 
@@ -130,7 +140,7 @@ class Postgres:
         await self.run("CLOSE pages")
 
     async def scrub(self) -> None:
-        """That is left to autovacuum."""
+        """Leave erased rows to autovacuum."""
 
     async def copy_to(self, target: Path) -> None:
         async with (
@@ -146,11 +156,15 @@ class Postgres:
     async def claim(self, name: str) -> bool:
         """Take a lock that lasts until it is released, or this process's connection ends."""
         sql = "SELECT pg_try_advisory_lock(hashtextextended(?, 0)) AS taken"
-        return bool((await self.run(sql, [f"signoff {name}"]))[0]["taken"])
+        try:
+            return bool((await self.run(sql, [f"signoff {name}"]))[0]["taken"])
+        except psycopg.errors.InFailedSqlTransaction:  # another task's, on this connection
+            return False
 
     async def release(self, name: str) -> None:
         while not self.connection.closed:
-            with contextlib.suppress(StoreError):  # as amid a transaction that has just failed
+            # Another task's transaction may have just failed on this connection.
+            with contextlib.suppress(StoreError, psycopg.errors.InFailedSqlTransaction):
                 await self.run(
                     "SELECT pg_advisory_unlock(hashtextextended(?, 0))", [f"signoff {name}"]
                 )
@@ -160,7 +174,7 @@ class Postgres:
     async def listening(
         self, publish: Callable[[Topic, Chat], None]
     ) -> AsyncIterator[Coroutine[Any, Any, None]]:
-        """Gives a job that passes on others' signals, and fails once a connection is lost."""
+        """Give a job that passes on others' signals, and fails once a connection is lost."""
 
         async def relay() -> None:
             while not self.connection.closed:

@@ -1,23 +1,23 @@
 """What the tables share: the database's interface, and rows as typed objects."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 from pydantic_core import to_jsonable_python
 
 from bot.text import well_formed
 
-Topic = Literal["work", "send", "deadline", "stop", "erased"]
+Topic = Literal["work", "send", "deadline", "stop", "erased", "errand"]
 Rows = list[dict[str, Any]]
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
 
 
 class StoreError(Exception):
-    """The database cannot be used just now, as when the disk is full."""
+    """The database cannot be used just now, as when the disk is full. Never a mistake in SQL."""
 
 
 class Database(Protocol):
@@ -29,10 +29,10 @@ class Database(Protocol):
     async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows: ...
 
     async def commit(self, signals: "set[Signal]") -> None:
-        """Other processes, if there can be any, get the signals with it."""
+        """Commit, and pass the signals on to other processes if there can be any."""
 
     def search(self, stems: list[str]) -> tuple[str, str]:
-        """SQL for a chat's best messages before an id, and the value of its first parameter."""
+        """Return SQL for a chat's best messages before an id, and its first parameter."""
 
     def pages(self, table: str) -> AsyncIterator[Rows]: ...
 
@@ -40,14 +40,14 @@ class Database(Protocol):
         """Drop what is left of erased rows."""
 
     async def copy_to(self, target: Path) -> None:
-        """Into an empty file, as a SQLite database: consistent, whoever is writing meanwhile."""
+        """Copy the rows into an empty SQLite file, consistently whoever writes meanwhile."""
 
     async def aclose(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class Chat:
-    """A Telegram chat and, in a forum, its topic."""
+    """Where calls come from and messages go: an id and, in a forum, a topic."""
 
     id: int
     topic: int = 0
@@ -58,6 +58,7 @@ class Chat:
 
     @property
     def is_group(self) -> bool:
+        """Read the id as Telegram does. For outside programs: Signoff itself asks `Places`."""
         return self.id < 0
 
     def __str__(self) -> str:
@@ -69,7 +70,21 @@ ChatColumn = Annotated[Chat, BeforeValidator(lambda v: Chat.parse(v) if isinstan
 FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
 
+class CountsExposure(BaseModel):
+    """A row that notes how often untrusted text had arrived in its chat."""
+
+    times_exposed: int = Field(
+        default=0, validation_alias=AliasChoices("times_exposed", "exposures")
+    )
+
+    @property
+    def exposures(self) -> int:
+        """Another name for `times_exposed`, which outside programs use."""
+        return self.times_exposed
+
+
 def column(value: Any) -> Any:
+    """Convert a value to what both databases take as a parameter."""
     if isinstance(value, str | Chat):
         return well_formed(str(value))
     if isinstance(value, bool):
@@ -101,7 +116,7 @@ Row = TypeVar("Row", bound=BaseModel)
 
 
 class Table(Generic[Row]):
-    """Names in the SQL come from the code alone. Values always travel as parameters."""
+    """One table's SQL. Names in it come from the code alone, and values travel as parameters."""
 
     name: ClassVar[str]
     key: ClassVar[str] = "id"
@@ -113,9 +128,6 @@ class Table(Generic[Row]):
 
     async def get(self, key: Any) -> Row | None:
         return await self._first(f"{self.key} = ?", key)
-
-    async def update(self, row: Row, **changes: Any) -> None:
-        await self._update_where(row, changes)
 
     async def remove(self, row: Row) -> None:
         await self._delete(f"{self.key} = ?", getattr(row, self.key))
@@ -149,7 +161,7 @@ class Table(Generic[Row]):
             await self.session.run(sql, *fields.values())
         return row
 
-    async def _update_where(self, row: Row, changes: dict[str, Any], **expected: Any) -> bool:
+    async def _update_where(self, row: Row, changes: Mapping[str, Any], **expected: Any) -> bool:
         """Change the row and its object, if the row still holds what is expected."""
         expected[self.key] = getattr(row, self.key)
         changed = await self.session.run(
@@ -158,6 +170,8 @@ class Table(Generic[Row]):
             *changes.values(),
             *expected.values(),
         )
-        for name, value in changes.items() if changed else ():
-            setattr(row, name, value)
+        if changed:
+            row.__dict__.update(
+                changes
+            )  # past the guard on frozen fields, which only SQL may change
         return bool(changed)

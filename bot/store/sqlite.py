@@ -12,6 +12,19 @@ from bot.store.sql import PAGE_ROWS, Rows, Signal, StoreError
 from tools.errors import SetupError
 
 OLDEST_SQLITE = (3, 35)  # for RETURNING
+NOT_OUR_MISTAKE = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOLFS,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
 FOLDED = "replace(replace({0}.text, 'ё', 'е'), 'Ё', 'Е')"
 SPOKEN = "{0}.role IN ('user', 'assistant')"
 SEARCH_INDEX = f"""
@@ -65,15 +78,17 @@ class Sqlite:
             if verdict != "ok":
                 raise StoreError(f"{path.name} is damaged: {verdict}")
             return await format_version(database)
+        except sqlite3.OperationalError as error:  # some other program's database
+            raise StoreError(f"{path.name}: {error}") from error
         finally:
             await database.aclose()
 
     async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         try:
             return [dict(row) for row in await self.connection.execute_fetchall(sql, values)]
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise  # a bug, which waiting will not cure
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in NOT_OUR_MISTAKE:
+                raise  # a bug, which waiting will not cure
             raise StoreError(f"{self.path.name}: {error}") from error
 
     def search(self, stems: list[str]) -> tuple[str, str]:

@@ -17,6 +17,8 @@ from bot.store.tables.calls import Call, Calls
 from bot.store.tables.cards import Cards
 from bot.store.tables.conversations import Conversations
 from bot.store.tables.erasure import Erasure
+from bot.store.tables.errands import Errands
+from bot.store.tables.facts import Facts
 from bot.store.tables.figures import Figures
 from bot.store.tables.grants import Grants
 from bot.store.tables.history import History
@@ -36,10 +38,14 @@ RETRY_SECONDS = 1
 
 
 class Transaction:
+    """Every table, for the length of one transaction. It holds short SQL and nothing else."""
+
     def __init__(self, session: Session) -> None:
         self.signal = session.signal
         self.state = State(session)
-        self.audit = Audit(session, self.state)
+        self.facts = Facts(self.state)
+        self.audit = Audit(session, self.facts)
+        self.errands = Errands(session)
         self.people = People(session)
         self.conversations = Conversations(session)
         self.inbox = Inbox(session)
@@ -54,6 +60,9 @@ class Transaction:
         self.outbox = Outbox(session)
         self.cards = Cards(session, self.outbox)
         self.calls = Calls(session, self.audit, self.cards)
+
+
+Writes = Callable[[Transaction], Awaitable[None]]  # what to record, once slow work is done
 
 
 @dataclass
@@ -76,7 +85,7 @@ class Store:
 
     @classmethod
     async def open(cls, database: Database, file: Path) -> Self:
-        """Before the format changes, a backup is put beside `file` and named after it."""
+        """Migrate the database, after putting a backup of an older format beside `file`."""
         try:
             await migrate(
                 database, lambda old: back_up(database, file.with_suffix(f".format-{old}.db"))
@@ -100,7 +109,7 @@ class Store:
 
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        """All of the block is on disk when it ends, or none of it is and it raises."""
+        """Run a block whose writes are all on disk when it ends, or else none, and it raises."""
         async with self._lock:
             batch, joined = self._batch or Batch(), self._batch is not None
             if not joined:
@@ -126,8 +135,8 @@ class Store:
         if batch.lost:
             raise StoreError("the transaction could not be committed")
 
-    async def insist(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        """For recording what has already happened: wait out a full disk rather than forget."""
+    async def retry_until_stored(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        """Record what has already happened, waiting out a full disk rather than forgetting it."""
         while True:
             try:
                 async with self.transaction() as transaction:
@@ -136,10 +145,12 @@ class Store:
                 log.error("Cannot write to the database (%s). Is the disk full?", error)
                 await asyncio.sleep(RETRY_SECONDS)
 
+    insist = retry_until_stored  # the name that outside programs use
+
     async def scan(
         self, page: Callable[[Transaction, int], Awaitable[list[Numbered]]]
     ) -> AsyncIterator[Numbered]:
-        """Every row, with a short transaction for each page."""
+        """Yield every row, with a short transaction for each page."""
         after = 0
         while True:
             async with self.transaction() as transaction:
@@ -160,6 +171,9 @@ class Store:
                 log.error("A commit failed: %s", error)
                 await self._abandon(batch)
                 return
+            except Exception:  # a bug, which every member gets as it is
+                await self._abandon(batch)
+                raise
             self._batch = None
             if any(topic == "erased" for topic, _ in batch.signals):
                 with contextlib.suppress(StoreError):  # the rows are gone either way
@@ -170,10 +184,10 @@ class Store:
     async def _undo_member(self, batch: Batch) -> None:
         try:
             await self.database.run("ROLLBACK TO member")
-        except StoreError:  # the database has already dropped the whole transaction
+        except Exception:  # the database has already dropped the whole transaction
             await self._abandon(batch)
 
     async def _abandon(self, batch: Batch) -> None:
         batch.lost, self._batch = True, None
-        with contextlib.suppress(StoreError):
+        with contextlib.suppress(Exception):  # there may be no transaction left to roll back
             await self.database.run("ROLLBACK")

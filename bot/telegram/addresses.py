@@ -2,17 +2,17 @@
 
 from telegram import Message
 
-from bot.agent.source import Core, tell
+from bot.cards.notices import Notices
 from bot.store import Chat, Transaction
 
 
 class Addresses:
-    def __init__(self, core: Core) -> None:
-        self.core = core
+    def __init__(self, notices: Notices) -> None:
+        self._notices = notices
         self._moved: dict[int, int] = {}
 
     async def load(self, tx: Transaction) -> None:
-        self._moved = {int(old): new for old, new in (await tx.state.under("moved:")).items()}
+        self._moved = await tx.facts.new_ids()
 
     def current(self, chat: Chat) -> int:
         return self._moved.get(chat.id, chat.id)
@@ -24,8 +24,7 @@ class Addresses:
         return Chat(first or message.chat_id, topic or 0)
 
     async def move(self, tx: Transaction, old: int, new: int) -> None:
-        if await tx.state.get(f"moved:{old}") != new:
-            await tx.state.set(f"moved:{old}", new)
-            for admin in self.core.policy.admins:
-                await tell(tx, Chat(admin), admin, "chat.group_moved", old=old, new=new)
+        if await tx.facts.new_id_of(old).get() != new:
+            await tx.facts.new_id_of(old).set(new)
+            await self._notices.tell_admins(tx, "chat.group_moved", old=old, new=new)
         self._moved[old] = new

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import warnings
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import timedelta
 
 from telegram import Bot, LinkPreviewOptions
@@ -12,6 +12,7 @@ from telegram.error import InvalidToken, RetryAfter, TelegramError
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
+from bot.locales import FALLBACK, FILES, words_for
 from bot.settings import Settings
 from tools.errors import SetupError
 from tools.redaction import redact
@@ -39,7 +40,7 @@ def seconds_to_wait(error: RetryAfter) -> float:
 
 @contextlib.asynccontextmanager
 async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator[Bot]:
-    """A bot whose token has been checked. If `patient`, an outage is waited out."""
+    """Give a bot whose token has been checked. If `patient`, wait out an outage."""
     if not settings.telegram_bot_token:
         raise SetupError("TELEGRAM_BOT_TOKEN is not set. Run `signoff init`, or put it in .env.")
     request = HTTPXRequest(read_timeout=20, write_timeout=20, pool_timeout=None)
@@ -68,3 +69,15 @@ async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator
         yield bot
     finally:
         await request.shutdown()
+
+
+async def publish_menu(bot: Bot, commands: Sequence[str]) -> None:
+    """Put these commands into the menu that Telegram's apps show, in each language."""
+    try:
+        for language in (name for name in FILES if len(name) == 2):  # all that Telegram takes
+            menu = [(name, words_for(language)(f"menu.{name}")) for name in commands]
+            await bot.set_my_commands(
+                menu, language_code=None if language == FALLBACK else language
+            )
+    except TelegramError as error:
+        log.warning("Could not set the command menu: %s", error)

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from bot.gate import runner as dispatcher
+from bot.gate import runner
 from tests.agent.test_memory import ALLOWING, remember, result_of, search
 from tests.standins.model import Answer, Call, Raw
 from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, SECOND_ADMIN, pay
@@ -124,7 +124,7 @@ async def test_no_waiting_card_is_left_looking_live(world):
     "call", [remember("quixotry"), Call("search_history", {"query": "quixotry"})]
 )
 async def test_a_call_that_is_running_writes_nothing_back(world, call):
-    execute, begun, erased = dispatcher.execute, asyncio.Event(), asyncio.Event()
+    execute, begun, erased = runner.execute, asyncio.Event(), asyncio.Event()
 
     async def held_up(*arguments):
         begun.set()
@@ -132,7 +132,7 @@ async def test_a_call_that_is_running_writes_nothing_back(world, call):
         return await execute(*arguments)
 
     await world.start(ALLOWING)
-    with mock.patch.object(dispatcher, "execute", held_up):
+    with mock.patch.object(runner, "execute", held_up):
         world.ask(call)
         await begun.wait()
         await forget(world)

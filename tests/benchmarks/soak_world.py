@@ -19,7 +19,7 @@ FORKS.set_forkserver_preload(
         "bot.cli.main",
         "bot.providers.openai_chat",
         "bot.telegram.incoming.polling",
-        "bot.telegram.service",
+        "bot.runtime.telegram_side",
         "anyio._backends._asyncio",
         "httpcore",
         "httpcore2",

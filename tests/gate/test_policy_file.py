@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bot.gate import policy_file as policies
+from bot.gate import policy_file
 from tests.standins.model import Call
 from tests.standins.world import ADMIN, MEMBER, POLICY, SECOND_ADMIN, pay
 
@@ -14,8 +14,8 @@ CHANGED, UNCHANGED = "The policy has changed", "the policy in force is unchanged
 
 @pytest.fixture
 def hurried(monkeypatch):
-    monkeypatch.setattr(policies, "LOOK_SECONDS", 0.02)
-    monkeypatch.setattr(policies, "STILL_SECONDS", 0.05)
+    monkeypatch.setattr(policy_file, "LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(policy_file, "STILL_SECONDS", 0.05)
 
 
 def in_place(path, text):

@@ -13,6 +13,7 @@ from bot.store import (
     Card,
     Chat,
     Entry,
+    Errand,
     Grant,
     Incoming,
     Memory,
@@ -22,7 +23,7 @@ from bot.store import (
     Task,
     chain,
 )
-from bot.store.copies import BACKUP, back_up, copy_rows
+from bot.store.copies import back_up, copy_rows
 from bot.store.migrate import MIGRATIONS, migrate, tables
 from bot.store.postgres import Postgres
 from bot.store.sqlite import Sqlite
@@ -128,6 +129,7 @@ async def a_row_in_every_table(store):
         await tx.history.add(Entry(chat=HERE, role="user", text="Купил ёлку и книги"))
         await tx.cards.add(Card(call=call.id, chat=HERE, reader=1))
         await tx.outbox.add(Outgoing(chat=HERE, kind="file", text="a", content=b"\0\xff"))
+        await tx.errands.add(Errand(chat=HERE, person=1, kind="undo", words=["a"]))
         await tx.links.add(HERE, 1, ["https://example.com"] * 2)
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
         await tx.tasks.add(Task(chat=HERE, owner=1, text="go", acts=True, due_at=1e9 + 0.25))
@@ -207,7 +209,7 @@ async def test_a_backup_copied_back_has_every_row_and_reuses_no_id(store, tmp_pa
         contextlib.aclosing(Store(await Sqlite.open(tmp_path / "again.db"))) as again,
     ):
         await copy_rows(copy, again.database)
-        await again.database.run("DELETE FROM state WHERE key = ?", [BACKUP])
+        await again.database.run("DELETE FROM state WHERE key = ?", ["backup_made_at"])
         for table in tables(len(MIGRATIONS)):
             sql = f"SELECT * FROM {table} ORDER BY 1"
             assert await again.database.run(sql) == await store.database.run(sql) != []

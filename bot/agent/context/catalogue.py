@@ -8,11 +8,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from bot.agent.source import Core
+from bot.policy import PolicyInForce
+from bot.policy.decide import permitted
 from bot.policy.model import FIND_TOOLS
 from bot.providers import ToolSpec
 from bot.store import Conversation, Transaction
 from tools import Tool
+from tools.registry import Registry
 
 CORE = {"calculate", "current_time", "get_weather", "web_search", "fetch_url", "remember"}
 CORE |= {"list_files", "read_file", "write_file", "delete_file", "schedule_task"}
@@ -22,7 +24,7 @@ MOST_CACHED = 100
 
 
 def trimmed(schema: Any) -> Any:
-    """Without what only validation needs."""
+    """Return a schema without what only validation needs."""
     if not isinstance(schema, dict):
         return schema
     return {
@@ -38,14 +40,14 @@ def spec_of(tool: Tool) -> ToolSpec:
 
 
 def cost_of(spec: ToolSpec) -> int:
-    """In characters, as sent."""
+    """Count the characters that a tool adds to a request."""
     return len(json.dumps({"type": "function", "function": spec.as_json()}, separators=(",", ":")))
 
 
 def arrange(
     tools: list[Tool], custom: Collection[str], room: int, loaded: Sequence[str] = ()
 ) -> list[ToolSpec]:
-    """The core, then while they fit the admin's own, the other built-ins, and whole servers."""
+    """Offer the core tools, then while they fit the admin's own, other built-ins and servers."""
     specs = {tool.name: spec_of(tool) for tool in tools}
     finder = specs.pop(FIND_TOOLS, None)
     if not finder or sum(map(cost_of, specs.values())) <= room:
@@ -71,7 +73,7 @@ def arrange(
 
 
 def names_of(tools: list[Tool]) -> str:
-    """The largest servers give way to a count, if the names alone are too many."""
+    """List the tools' names. If even those are too many, the largest servers give a count."""
     sizes = Counter(tool.server for tool in tools if tool.server)
     folded: dict[str, int] = {}
     while True:
@@ -82,15 +84,26 @@ def names_of(tools: list[Tool]) -> str:
         folded = dict(sizes.most_common(len(folded) + 1))
 
 
-def offer(core: Core, conversation: Conversation) -> list[ToolSpec]:
-    roles, loaded = core.policy.roles_of(conversation.requester), tuple(conversation.loaded_tools)
-    key = (core.policy.version, roles, loaded, tuple(core.tools.usable()))
-    if key not in core.offers:
-        if len(core.offers) >= MOST_CACHED:
-            core.offers.clear()
-        tools = core.tools_for(conversation.requester)
-        core.offers[key] = arrange(tools, core.tools.custom, core.settings.catalogue_chars, loaded)
-    return core.offers[key]
+class Catalogue:
+    def __init__(self, tools: Registry, policy: PolicyInForce, room: int) -> None:
+        self._tools, self._policy, self._room = tools, policy, room
+        self._offers: dict[object, list[ToolSpec]] = {}
+
+    def permitted_to(self, person: int) -> list[Tool]:
+        policy = self._policy.current
+        return permitted(policy, self._tools.usable(), policy.roles_of(person))
+
+    def offer(self, conversation: Conversation) -> list[ToolSpec]:
+        """Return the schemas for the conversation's next request."""
+        policy, loaded = self._policy.current, tuple(conversation.loaded_tools)
+        roles = policy.roles_of(conversation.requester)
+        key = (policy.version, roles, loaded, tuple(self._tools.usable()))
+        if key not in self._offers:
+            if len(self._offers) >= MOST_CACHED:
+                self._offers.clear()
+            tools = self.permitted_to(conversation.requester)
+            self._offers[key] = arrange(tools, self._tools.custom, self._room, loaded)
+        return self._offers[key]
 
 
 async def load(tx: Transaction, conversation: Conversation, names: list[str]) -> None:

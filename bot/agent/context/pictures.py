@@ -24,7 +24,7 @@ def pictures_in(entries: list[Entry]) -> list[tuple[int, str]]:
 
 
 def load(workspace: Workspace, wanted: list[tuple[int, str]]) -> dict[int, list[Image]]:
-    """By their entry's id. One that has since been deleted or replaced by a larger is left out."""
+    """Read the pictures, by their entry's id, leaving out any that is gone or now too large."""
     found = defaultdict(list)
     for entry, path in wanted:
         with contextlib.suppress(ToolError, OSError), workspace.in_use() as held:

@@ -8,24 +8,20 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from bot import limits
-from bot.agent import turns
-from bot.agent.context import catalogue
-from bot.agent.source import Core
-from bot.gate import tool_changes as servers
 from bot.providers import Image, Message, Reply, Request, ToolCall, ToolSpec
 from bot.settings import Settings
-from bot.store import Conversation, Entry, Transaction
+from bot.store import Conversation, Entry
 from bot.text import cap
+from tools import Context
 from tools.typed_files import read_typed_file
 
 SHORTENED_CHARS = 200
-IN_A_GROUP = "This is a group. A message begins with its speaker's name and id. Answer the newest."
 UNSEEN = "[You can't see every picture that was sent here. Don't guess at them.]"
 DEFAULT_PROMPT = Path(__file__).with_name("prompt.md").read_text(encoding="utf-8")
 
 
 def as_data(source: str, text: str) -> str:
-    """Delimited so that the text can neither close its tag nor open another."""
+    """Mark text as data, in such a way that it can neither close its tag nor open another."""
     escaped = re.sub(r"(?i)<(?=[\s/]*data)", "&lt;", text)
     return f'<data from="{source}">\n{escaped}\n</data>'
 
@@ -37,6 +33,7 @@ class Window:
     system: str
     tools: list[ToolSpec]
     entries: list[Entry]
+    tool_context: Context  # the requester's time zone and the chat's workspace
     allowed: list[str] | None = None
     provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
@@ -88,35 +85,6 @@ def instructions(settings: Settings) -> str:
 
 
 def system_prompt(settings: Settings, zone: ZoneInfo) -> str:
-    """With the date but not the time, so that providers' caches of it keep hitting."""
+    """Add the date, but not the time, so that providers' caches of the prompt keep hitting."""
     today = f"Today is {datetime.now(zone):%A %Y-%m-%d}. The time zone is {zone.key}."
     return f"{instructions(settings)}\n{today}"
-
-
-async def load_window(core: Core, tx: Transaction, conversation: Conversation) -> Window:
-    zone = core.zone_of(await tx.people.find(conversation.requester))
-    most = 2 * limits.CONTEXT_MESSAGES
-    window = Window(
-        conversation,
-        core.model_of(conversation),
-        system_prompt(core.settings, zone),
-        catalogue.offer(core, conversation),
-        await tx.history.newest(conversation.chat, conversation.starts_after, most),
-    )
-    if conversation.chat.is_group:
-        window.system += f"\n{IN_A_GROUP}"
-    if memories := await tx.memories.of(conversation.chat):
-        lines = (f"- {f'[id {m.author}] ' * m.chat.is_group}{m.text}" for m in memories)
-        window.system += "\n" + as_data("memory", "\n".join(lines))
-        if not conversation.exposure and any(m.exposes(conversation.requester) for m in memories):
-            await turns.expose(tx, conversation, "memory")
-    known = [core.tools.known[spec.name] for spec in window.tools]
-    remote = [] if conversation.exposure else [tool for tool in known if tool.server]
-    if changed := list(await servers.unaccepted(tx, remote)):  # its new words could steer any tool
-        await turns.expose(tx, conversation, f"tool:{changed[0].name}")
-    if await tx.state.get("paused"):
-        window.allowed = [tool.name for tool in known if core.policy.marks(tool).read_only]
-        window.system += "\nAn admin has paused every tool that changes something."
-    else:
-        window.provider_tools = core.policy.file.provider_tools
-    return window

@@ -13,7 +13,7 @@ MOST_FOUND = 5
 
 
 def best_matches(query: str, tools: list[Tool]) -> list[str]:
-    """The tools that it names, or else those that hold most of its words."""
+    """Find the tools that a query names, or else those that hold most of its words."""
     if named := [t.name for t in tools if t.name.lower() in re.findall(r"[\w-]+", query.lower())]:
         return named[: catalogue.MOST_LOADED]
     words = set(re.findall(r"[^\W_]{3,}", query.lower()))
@@ -29,8 +29,8 @@ def best_matches(query: str, tools: list[Tool]) -> list[str]:
 @tool(read_only=True)
 async def find_tools(context: ChatContext, query: Annotated[str, Field(max_length=1000)]) -> str:
     """Load more tools, by their names or English keywords, so that you can call them. There are:"""
-    if not (found := best_matches(query, context.core.tools_for(context.call.requester))):
+    if not (found := best_matches(query, context.permitted_tools())):
         raise ToolError("No tool matches. Give a name from this tool's description.")
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         await catalogue.load(tx, await tx.conversations.find(context.call.chat), found)
     return f"You can now call: {', '.join(found)}"

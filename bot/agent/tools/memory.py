@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field, StringConstraints
 
 from bot import limits
+from bot.agent.forgetting import may_delete
 from bot.agent.source import ChatContext
 from bot.store import Memory, Task
 from tools import Result, ToolError, tool
@@ -36,7 +37,7 @@ def only_match(wanted: str, rows: list[Row], command: str) -> Row:
 async def remember(context: ChatContext, fact: Fact) -> str:
     """Keep one short, lasting fact for later conversations in this chat. Not for reminders."""
     call, fact = context.call, " ".join(fact.split())
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         if (stored := await tx.calls.get(call.id)) and stored.ended:
             raise ToolError("The chat was erased meanwhile.")
         kept = [memory.text for memory in await tx.memories.of(call.chat)]
@@ -53,17 +54,17 @@ async def remember(context: ChatContext, fact: Fact) -> str:
 @tool
 async def forget(context: ChatContext, fact: Fact) -> str:
     """Delete one remembered fact, given by its text. The chat's history stays."""
-    core, call = context.core, context.call
-    async with core.store.transaction() as tx:
+    call = context.call
+    async with context.store.transaction() as tx:
         memory = only_match(fact, await tx.memories.of(call.chat), "/memory")
-        if memory.author != call.requester and not core.is_admin(call.requester):
+        if not may_delete(memory, call.requester, context.by_admin):
             raise ToolError("Only the person who asked to remember it, or an admin, can delete it.")
         await tx.memories.remove(memory)
     return "Forgotten."
 
 
 def stems_of(query: str) -> list[str]:
-    """Each word without its English or Russian ending."""
+    """Return each word without its English or Russian ending."""
     from snowballstemmer import stemmer
 
     words = list(dict.fromkeys(re.findall(r"[^\W_]+", folded(query))))[:MOST_WORDS]
@@ -77,7 +78,8 @@ def excerpt(text: str, stems: list[str]) -> str:
     found = re.search(rf"\b({'|'.join(stems)})", folded(text))
     start = max(0, found.start() - EXCERPT_CHARS // 2) if found else 0
     end = start + EXCERPT_CHARS
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    before, after = "…" if start > 0 else "", "…" if end < len(text) else ""
+    return f"{before}{text[start:end]}{after}"
 
 
 @tool(read_only=True)
@@ -88,7 +90,7 @@ async def search_history(
     call = context.call
     if not (stems := stems_of(query)):
         raise ToolError("Give a word to search for.")
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         question = await tx.history.spoken_before(call.chat, "user", call.created_at, 1)
         before = question[0].id if question else call.reply
         hits = await tx.history.search(call.chat, stems, before, MOST_HITS)
@@ -97,5 +99,5 @@ async def search_history(
         f"{hit.role}: {excerpt(hit.text, stems)}"
         for hit in hits
     ]
-    untrusted = any(hit.untrusted or call.chat.is_group for hit in hits)
+    untrusted = any(hit.untrusted or context.in_group for hit in hits)
     return Result("\n".join(lines) or "Nothing was found. Try other words.", untrusted)

@@ -56,7 +56,7 @@ def first_occurrence(cron: str, zone: ZoneInfo, now: float) -> float:
 
 
 def check_time(context: ChatContext, at: str, in_minutes: int, cron: str) -> Preview:
-    """Nobody is asked about a time that can't be used, or approves one in another zone."""
+    """Refuse a time that can't be used before anyone is asked, and pin the time zone."""
     first_time(context.timezone, at, in_minutes, cron)
     return Preview(fingerprint=context.timezone.key)
 
@@ -85,7 +85,7 @@ async def schedule_task(
     call, due_at = context.call, first_time(context.timezone, at, in_minutes, cron)
     task = Task(chat=call.chat, owner=call.requester, text=text, acts=act, cron=cron, due_at=due_at)
     task.untrusted = call.exposure
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         if len(await tx.tasks.of(call.requester)) >= limits.TASKS:
             raise ToolError(f"The person has {limits.TASKS} already. /tasks can cancel some.")
         await tx.tasks.add(task)
@@ -99,7 +99,7 @@ async def theirs_here(tx: Transaction, call: Call) -> list[Task]:
 @tool(read_only=True)
 async def list_tasks(context: ChatContext) -> Result:
     """List the person's reminders and scheduled tasks in this chat."""
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         tasks = await theirs_here(tx, context.call)
     listed = "\n".join(describe(task, context.timezone) for task in tasks)
     return Result(listed or "There are none.", any(task.untrusted for task in tasks))
@@ -108,7 +108,7 @@ async def list_tasks(context: ChatContext) -> Result:
 @tool
 async def cancel_task(context: ChatContext, text: Text) -> Result:
     """Cancel one of the person's reminders or scheduled tasks, given by words from its text."""
-    async with context.core.store.transaction() as tx:
+    async with context.store.transaction() as tx:
         task = only_match(text, await theirs_here(tx, context.call), "/tasks")
         await tx.tasks.remove(task)
     return Result(f"Cancelled: {describe(task, context.timezone)}", bool(task.untrusted))

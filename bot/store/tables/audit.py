@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
-from bot.store.tables.state import State
+from bot.store.tables.facts import Facts
 from tools.redaction import redact
 
 
@@ -34,7 +34,7 @@ class Event(BaseModel):
     hash: str = ""
 
     def hash_after(self, previous: str) -> str:
-        """Covers the content's hash, not the content, which may later be erased."""
+        """Hash this row with the one before. Its erasable content counts by its hash."""
         facts = [self.seq, self.time, self.event, self.tool, self.actor, self.chat, self.call]
         return digest(json.dumps([previous, *facts, self.content_hash]))
 
@@ -51,9 +51,9 @@ FILTERS = {
 class Audit(Table[Event]):
     name, row, key = "audit", Event, "seq"
 
-    def __init__(self, session: Session, state: State) -> None:
+    def __init__(self, session: Session, facts: Facts) -> None:
         super().__init__(session)
-        self.state = state
+        self.facts = facts
         self._added: list[Event] = []
 
     def add(
@@ -82,9 +82,8 @@ class Audit(Table[Event]):
         )
 
     async def head(self) -> tuple[int, str]:
-        """Kept apart from the rows, so that removing the newest ones shows."""
-        seq, last_hash = await self.state.get("audit_head") or (0, "")
-        return seq, last_hash
+        """Return the newest row's number and hash."""
+        return await self.facts.audit_head.get() or (0, "")
 
     async def flush(self) -> None:
         """Chain and write this transaction's events, just before it commits."""
@@ -95,13 +94,13 @@ class Audit(Table[Event]):
             event.seq = seq = seq + 1
             event.hash = last_hash = event.hash_after(last_hash)
             await self._insert(event)
-        await self.state.set("audit_head", (seq, last_hash))
+        await self.facts.audit_head.set((seq, last_hash))
 
     async def page(self, after: int, **filters: Any) -> list[Event]:
         return await self._matching(filters, "seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)
 
     async def newest(self, limit: int, **filters: Any) -> list[Event]:
-        """Oldest first."""
+        """Return the newest matching events, oldest first."""
         return (await self._matching(filters, "1 = 1 ORDER BY seq DESC LIMIT ?", limit))[::-1]
 
     async def _matching(self, filters: dict[str, Any], rest: str, *values: Any) -> list[Event]:

@@ -1,11 +1,12 @@
 """Tool calls and their states."""
 
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from pydantic import BaseModel, Field
 
-from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson, Session, Table
+from bot.decision import Decision
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson, Session, Table
 from bot.store.tables.audit import Audit
 from bot.store.tables.cards import Cards, random_id
 from tools import Preview
@@ -29,22 +30,11 @@ MOVES: dict[CallState, set[CallState]] = {
 }
 
 
-class Verdict(BaseModel):
-    """The latest decision on a call, as far as its card and the audit log need it."""
-
-    action: str = "deny"
-    why: str = "invalid"
-    reason: str = ""
-    line: int = 0
-    policy: str = ""
-    approvers: list[int] = []
-    quorum: int = 0
-    grant: float = 0  # seconds on offer
-    setback: str = ""  # these two as in the policy's Situation, for replaying the decision
-    known_address: bool = False
+Report = Literal["reply", "late", "quiet", "done"]
+Verdict = Decision  # the name under which this package exports it
 
 
-class Call(BaseModel):
+class Call(CountsExposure, BaseModel):
     seq: int = 0
     id: str = Field(default_factory=random_id)
     chat: ChatColumn
@@ -53,14 +43,15 @@ class Call(BaseModel):
     position: int = 0
     slot: str = ""  # the id under which the model expects the result
     tool: str
-    arguments: str  # JSON; validated and normalised unless the call was invalid
+    arguments: str  # JSON, as the policy and the card see them; as given if they were invalid
+    given: str = ""  # JSON, before validation
+    decimals: Annotated[list[list[str | int]], FromJson] = []  # where text stands for a number
     requester: int
     editors: Annotated[list[int], FromJson] = []
-    exposure: str = ""  # these two as they were when the model proposed the call
-    exposures: int = 0
-    state: CallState = "pending"
+    exposure: str = ""  # where the chat's untrusted text came from when the call was proposed
+    state: CallState = Field(default="pending", frozen=True)  # only `Calls.move` changes it
     effects: bool = True
-    verdict: Annotated[Verdict, FromJson] = Verdict()
+    verdict: Annotated[Decision, FromJson] = Decision()  # the latest
     preview: Annotated[Preview | None, FromJson] = None
     votes: Annotated[list[int], FromJson] = []
     decided_by: int | None = None
@@ -69,7 +60,7 @@ class Call(BaseModel):
     untrusted: bool = False
     # How the result reaches the model: in its slot, as an event that resumes the turn, or as an
     # event that doesn't.
-    report: Literal["reply", "late", "quiet", "done"] = "reply"
+    report: Report = "reply"
     attempts: int = 0
     created_at: float = Field(default_factory=time.time)
     asked_at: float | None = None  # when its card was raised
@@ -86,6 +77,27 @@ class Call(BaseModel):
         return self.state in ("pending", "approved")
 
 
+class CallChanges(TypedDict, total=False):
+    """What may change in a stored call: never its state, tool or arguments."""
+
+    given: str
+    decimals: list[list[str | int]]
+    effects: bool
+    verdict: Decision
+    preview: Preview | None
+    votes: list[int]
+    decided_by: int | None
+    ending: str
+    result: str
+    untrusted: bool
+    report: Report
+    attempts: int
+    asked_at: float | None
+    remind_at: float | None
+    expires_at: float | None
+    started_at: float | None
+
+
 class Calls(Table[Call]):
     name, row, serial = "calls", Call, "seq"
 
@@ -94,15 +106,24 @@ class Calls(Table[Call]):
         self.audit, self.cards = audit, cards
 
     async def add(self, call: Call) -> None:
+        if call.state != "pending":
+            raise ValueError(f"a call begins as pending, not as {call.state}")
         await self._insert(call)
         actor = call.editors[-1] if call.editors else call.requester
         self.note(call, "pending", actor, arguments=call.arguments, decision=call.verdict)
 
-    async def move(self, call: Call, to: CallState, by: int | None = None, **changes: Any) -> None:
-        """The only way in which a call's state changes. Its audit row and cards follow."""
+    async def update(self, call: Call, **changes: Unpack[CallChanges]) -> None:
+        if "state" in changes:
+            raise TypeError("only `move` changes a call's state")
+        await self._update_where(call, changes)
+
+    async def move(
+        self, call: Call, to: CallState, by: int | None = None, **changes: Unpack[CallChanges]
+    ) -> None:
+        """Change a call's state, write its audit row and redraw its cards. Nothing else can."""
         if to not in MOVES.get(call.state, ()):
             raise ValueError(f"a call cannot go from {call.state} to {to}")
-        if not await self._update_where(call, changes | {"state": to}, state=call.state):
+        if not await self._update_where(call, {**changes, "state": to}, state=call.state):
             raise ValueError(f"call {call.id} is no longer {call.state}")
         recorded = {"result": "result", "ending": "ending", "verdict": "decision"}
         self.note(call, to, by, **{recorded[k]: v for k, v in changes.items() if k in recorded})
@@ -114,12 +135,18 @@ class Calls(Table[Call]):
         self.audit.add(event, actor, content, tool=call.tool, chat=call.chat, call=call.id)
 
     async def unreported(self, chat: Chat) -> list[Call]:
-        """Every call that is open, or whose end the model has not heard of."""
+        """List every call that is open, or whose end the model has not heard of."""
         calls = await self._select("chat = ? AND report <> 'done'", chat)
         return sorted(calls, key=lambda call: (call.reply, call.position, call.seq))
 
     async def unreported_anywhere(self) -> list[Call]:
         return await self._select("report <> 'done'")
+
+    async def without_given_arguments(self) -> list[Call]:
+        """List the calls that have yet to run and were stored by format 3."""
+        return await self._select(
+            "report <> 'done' AND given = '' AND state IN ('pending', 'approved')"
+        )
 
     async def of_turn(self, turn: str) -> list[Call]:
         return await self._select("turn = ?", turn)
@@ -148,6 +175,6 @@ class Calls(Table[Call]):
         return await self._select("seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)
 
     async def started_since(self, call: Call, since: float) -> int:
-        """How many other calls of this tool its requester has begun."""
+        """Count the other calls of this tool that its requester has begun."""
         where = "requester = ? AND tool = ? AND started_at > ? AND id <> ?"
         return await self._count(where, call.requester, call.tool, since, call.id)

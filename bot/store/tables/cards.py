@@ -1,7 +1,7 @@
 """The copies of a call's card, one for each place where it is shown."""
 
 import secrets
-from typing import Annotated
+from typing import Annotated, TypedDict, Unpack
 
 from pydantic import BaseModel, Field
 
@@ -23,12 +23,21 @@ class Card(BaseModel):
     unreachable: bool = False
 
 
+class CardChanges(TypedDict, total=False):
+    covers: list[str]
+    message: int | None
+    unreachable: bool
+
+
 class Cards(Table[Card]):
     name, row = "cards", Card
 
     def __init__(self, session: Session, outbox: Outbox) -> None:
         super().__init__(session)
         self.outbox = outbox
+
+    async def update(self, row: Card, **changes: Unpack[CardChanges]) -> None:
+        await self._update_where(row, changes)
 
     async def add(self, card: Card) -> None:
         await self._show(await self._insert(card))
@@ -40,7 +49,7 @@ class Cards(Table[Card]):
         return await self._first("chat = ? AND message = ?", chat, message)
 
     async def open_in(self, chat: Chat, since: float) -> list[Card]:
-        """Those of calls that were put to people after `since`, and still wait."""
+        """Return the chat's cards that were raised after `since`, and still wait."""
         waiting = (
             "SELECT 1 FROM calls WHERE id = cards.call AND state = 'pending' AND asked_at >= ?"
         )
@@ -52,5 +61,5 @@ class Cards(Table[Card]):
                 await self._show(card)
 
     async def _show(self, card: Card) -> None:
-        """A card is drawn when it is sent, so it always shows the call as it then stands."""
+        """Queue the card. It is drawn when it is sent, so it shows the call as it then stands."""
         await self.outbox.add(Outgoing(chat=card.chat, kind="card", text=card.id))

@@ -1,13 +1,13 @@
 """Where each chat stands: its turn, and what its context holds."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.store.sql import Chat, ChatColumn, CountsExposure, FromJson, Table
 
 
-class Conversation(BaseModel):
+class Conversation(CountsExposure, BaseModel):
     chat: ChatColumn
     title: str = ""  # a group's name
     turn: str = ""  # empty between turns
@@ -17,20 +17,37 @@ class Conversation(BaseModel):
     shortened_until: int = 0  # tool results up to this id reach the model shortened
     summary: str = ""
     exposure: str = ""  # where untrusted text in the context last came from
-    exposures: int = 0  # goes up whenever more arrives
     speakers: Annotated[list[int], FromJson] = []
     model: str = ""
     loaded_tools: Annotated[list[str], FromJson] = []
 
 
+class ConversationChanges(TypedDict, total=False):
+    title: str
+    turn: str
+    requester: int
+    steps: int
+    starts_after: int
+    shortened_until: int
+    summary: str
+    exposure: str
+    times_exposed: int
+    speakers: list[int]
+    model: str
+    loaded_tools: list[str]
+
+
 class Conversations(Table[Conversation]):
     name, row, key = "conversations", Conversation, "chat"
+
+    async def update(self, row: Conversation, **changes: Unpack[ConversationChanges]) -> None:
+        await self._update_where(row, changes)
 
     async def find(self, chat: Chat) -> Conversation:
         return await self.get(chat) or await self._insert(Conversation(chat=chat))
 
     async def in_a_turn(self) -> set[Chat]:
-        """Chats with a turn that is not merely waiting for a card."""
+        """Return the chats with a turn that is not merely waiting for a card."""
         return await self._chats(
             "turn <> '' AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.turn = conversations.turn "
             "AND report = 'reply' AND state = 'pending')"

@@ -17,8 +17,8 @@ class Erasure:
         self.session, self.audit = session, audit
 
     async def of_chat(self, chat: Chat, by: int) -> None:
-        """What other calls did stays in the audit log: nobody can erase their own tracks."""
-        for table in ("messages", "memories", "inbox"):
+        """Erase a chat's words. What its other calls did stays: nobody erases their own tracks."""
+        for table in ("messages", "memories", "inbox", "errands"):
             await self.session.run(f"DELETE FROM {table} WHERE chat = ?", chat)
         own_words = f"chat = ? AND tool IN {MEMORY_TOOLS}"
         while await self._calls(own_words, chat) or await self._events(by, own_words, chat):
@@ -27,7 +27,7 @@ class Erasure:
         self.session.signal("erased", chat)
 
     async def page_before(self, cutoff: float) -> bool:
-        """Whether there was anything to erase."""
+        """Erase one page of what is older than the cutoff. Return whether there was any."""
         old = "created_at < ? AND chat NOT IN (SELECT chat FROM conversations WHERE turn <> '')"
         rows = await self._page("DELETE FROM messages", "messages", "id", old, cutoff)
         for chat in {row["chat"] for row in rows}:  # a summary may retell what has just gone
@@ -39,10 +39,10 @@ class Erasure:
         return await self._events(None, old, before) or calls or bool(rows)
 
     async def _calls(self, where: str, value: Any) -> bool:
-        """The rows stay, since rate limits count them."""
+        """Blank one page of calls. The rows stay, since rate limits count them."""
         blank = (
             "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
-            "ending = 'erased', report = 'done'"
+            "given = '', decimals = '[]', ending = 'erased', report = 'done'"
         )
         where = f"{SETTLED} AND ending <> 'erased' AND {where}"
         rows = await self._page(blank, "calls", "id", where, value)

@@ -18,5 +18,5 @@ class Figures:
         self.session = session
 
     async def all(self) -> dict[str, Rows]:
-        """In each row, every column but `value` is a label."""
+        """Count everything. In each row, every column but `value` is a label."""
         return {name: await self.session.run(sql) for name, sql in QUERIES.items()}

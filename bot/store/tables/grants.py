@@ -2,20 +2,21 @@
 
 import time
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from bot.store.sql import ChatColumn, Table
+from bot.store.sql import ChatColumn, CountsExposure, Table
 from bot.store.tables.calls import Call
 from bot.store.tables.cards import random_id
 
 
-class Grant(BaseModel):
+class Grant(CountsExposure):
+    """Leave for one person, tool and rule. It ends when more untrusted text arrives."""
+
     id: str = Field(default_factory=random_id)
     chat: ChatColumn
     requester: int
     tool: str
     rule: str
-    exposures: int  # the chat's count when it was given; it holds only while that stands
     given_by: int
     expires_at: float
 
@@ -30,13 +31,13 @@ class Grants(Table[Grant]):
         await self._insert(grant)
 
     async def rules_for(self, call: Call) -> set[str]:
-        where = "chat = ? AND requester = ? AND tool = ? AND exposures = ? AND expires_at > ?"
-        values = call.chat, call.requester, call.tool, call.exposures, time.time()
+        where = "chat = ? AND requester = ? AND tool = ? AND times_exposed = ? AND expires_at > ?"
+        values = call.chat, call.requester, call.tool, call.times_exposed, time.time()
         return {grant.rule for grant in await self._select(where, *values)}
 
     async def live(self) -> list[Grant]:
-        current = "(SELECT exposures FROM conversations WHERE chat = grants.chat)"
-        where = f"expires_at > ? AND exposures = {current} ORDER BY expires_at"
+        current = "(SELECT times_exposed FROM conversations WHERE chat = grants.chat)"
+        where = f"expires_at > ? AND times_exposed = {current} ORDER BY expires_at"
         return await self._select(where, time.time())
 
     async def end_all(self) -> None:

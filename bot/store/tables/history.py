@@ -26,7 +26,7 @@ class History(Table[Entry]):
         return await self._insert(entry)
 
     async def newest(self, chat: Chat, after: int, limit: int) -> list[Entry]:
-        """Oldest first."""
+        """Return the chat's newest entries after an id, oldest first."""
         where = "chat = ? AND id > ? ORDER BY id DESC LIMIT ?"
         return (await self._select(where, chat, after, limit))[::-1]
 
@@ -34,12 +34,12 @@ class History(Table[Entry]):
         return await self._select("chat = ? AND id > ? ORDER BY id LIMIT ?", chat, after, PAGE_ROWS)
 
     async def spoken_before(self, chat: Chat, role: str, when: float, limit: int) -> list[Entry]:
-        """Newest first."""
+        """Return what one side had said by a given time, newest first."""
         where = "chat = ? AND role = ? AND created_at <= ? ORDER BY id DESC LIMIT ?"
         return await self._select(where, chat, role, when, limit)
 
     async def search(self, chat: Chat, stems: list[str], before: int, limit: int) -> list[Entry]:
-        """Best first. A stem is letters and digits alone, and matches a word's beginning."""
+        """Find the entries with words that begin with these letters and digits, best first."""
         sql, query = self.session.database.search(stems)
         rows = await self.session.run(f"{sql} LIMIT ?", query, chat, before, limit)
         return [Entry.model_validate(row) for row in rows]

@@ -1,7 +1,7 @@
 """What has been confirmed to Telegram and waits for its turn."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict, Unpack
 
 from pydantic import BaseModel
 
@@ -28,8 +28,20 @@ class Incoming(BaseModel):
     ready_at: float = 0  # in the future while more pieces may come
 
 
+class IncomingChanges(TypedDict, total=False):
+    text: str
+    links: list[str]
+    attachments: list[Attachment]
+    images: list[str]
+    untrusted: str
+    ready_at: float
+
+
 class Inbox(Table[Incoming]):
     name, row, serial = "inbox", Incoming, "id"
+
+    async def update(self, row: Incoming, **changes: Unpack[IncomingChanges]) -> None:
+        await self._update_where(row, changes)
 
     async def first_sight(self, update: int) -> bool:
         sql = "INSERT INTO updates VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id"

@@ -1,6 +1,6 @@
 """What is still to be sent. A row goes only once it has been delivered."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from pydantic import BaseModel
 
@@ -11,8 +11,14 @@ LOOKAHEAD = 200
 
 
 class Button(NamedTuple):
+    """A choice that comes with a message. Its data is an action's name and what it is about."""
+
     label: str
     data: str
+
+    @classmethod
+    def to(cls, action: str, subject: object, label: str) -> Self:
+        return cls(label, f"{action}:{subject}")
 
 
 class Outgoing(BaseModel):
@@ -26,8 +32,15 @@ class Outgoing(BaseModel):
     parts_sent: int = 0
 
 
+class OutgoingChanges(TypedDict, total=False):
+    parts_sent: int
+
+
 class Outbox(Table[Outgoing]):
     name, row, serial = "outbox", Outgoing, "id"
+
+    async def update(self, row: Outgoing, **changes: Unpack[OutgoingChanges]) -> None:
+        await self._update_where(row, changes)
 
     async def add(self, item: Outgoing) -> None:
         item.text = redact(item.text)
@@ -35,7 +48,7 @@ class Outbox(Table[Outgoing]):
         self.session.signal("send", item.chat)
 
     async def queued(self, chat: Chat) -> list[Outgoing]:
-        """Without the files' content."""
+        """List what waits for this chat, oldest first, without the files' content."""
         rows = await self.session.run(
             "SELECT id, chat, kind, text, buttons, parts_sent FROM outbox "
             "WHERE chat = ? ORDER BY id LIMIT ?",

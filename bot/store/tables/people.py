@@ -1,5 +1,9 @@
 """How to address each person who holds a role."""
 
+import contextlib
+from typing import TypedDict, Unpack
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
 from pydantic import BaseModel
 
 from bot.store.sql import Table
@@ -11,12 +15,28 @@ class Person(BaseModel):
     language: str = ""
     timezone: str = ""
 
+    def zone_or(self, default: ZoneInfo) -> ZoneInfo:
+        """Return the time zone that they chose, or else the default."""
+        with contextlib.suppress(ZoneInfoNotFoundError):  # an update can drop a zone's name
+            if self.timezone:
+                return ZoneInfo(self.timezone)
+        return default
+
+
+class PersonChanges(TypedDict, total=False):
+    name: str
+    language: str
+    timezone: str
+
 
 class People(Table[Person]):
     name, row = "people", Person
 
+    async def update(self, row: Person, **changes: Unpack[PersonChanges]) -> None:
+        await self._update_where(row, changes)
+
     async def find(self, person: int) -> Person:
-        """Someone who has never written is known by their id."""
+        """Return the person, named by their id if they have never written."""
         return await self.get(person) or Person(id=person, name=str(person))
 
     async def meet(self, person: int, name: str, language: str) -> Person:

@@ -1,4 +1,4 @@
-"""Small facts that need no table of their own, as JSON by key."""
+"""JSON values by key. Signoff reads and writes them through `Facts`, which knows their types."""
 
 import json
 from typing import Any
@@ -26,6 +26,6 @@ class State:
         await self.session.run("DELETE FROM state WHERE key = ?", key)
 
     async def under(self, prefix: str) -> dict[str, Any]:
-        """Every value whose key has this prefix, by the rest of its key."""
+        """Return every value whose key has this prefix, by the rest of its key."""
         rows = await self.session.run("SELECT * FROM state WHERE key LIKE ?", f"{prefix}%")
         return {row["key"].removeprefix(prefix): json.loads(row["value"]) for row in rows}

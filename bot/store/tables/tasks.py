@@ -1,5 +1,7 @@
 """Reminders and scheduled tasks."""
 
+from typing import TypedDict, Unpack
+
 from pydantic import BaseModel, Field
 
 from bot.store.sql import ChatColumn, Table
@@ -17,8 +19,15 @@ class Task(BaseModel):
     untrusted: str = ""  # the context's exposure when this was made
 
 
+class TaskChanges(TypedDict, total=False):
+    due_at: float
+
+
 class Tasks(Table[Task]):
     name, row = "tasks", Task
+
+    async def update(self, row: Task, **changes: Unpack[TaskChanges]) -> None:
+        await self._update_where(row, changes)
 
     async def add(self, task: Task) -> None:
         await self._insert(task)

@@ -1,36 +1,29 @@
 """/grants: listing and revoking."""
 
-from bot.cards.card import names_of
-from bot.store import Grant
+from bot.cards.phrases import names_of
+from bot.gate.grants import Grants
 from bot.telegram.commands.visit import Visit
 
 
-def is_theirs(visit: Visit, grant: Grant) -> bool:
-    return visit.by_admin or visit.person.id in (grant.requester, grant.given_by)
+class GrantCommands:
+    def __init__(self, grants: Grants) -> None:
+        self._grants = grants
 
-
-async def show(visit: Visit, _: str) -> None:
-    rows, zone = [], visit.core.zone_of(visit.person)
-    for grant in await visit.tx.grants.live():
-        if is_theirs(visit, grant) and (grant.chat == visit.chat or not visit.chat.is_group):
+    async def show(self, visit: Visit, _: str) -> None:
+        rows = []
+        for grant in await self._grants.listed_for(visit.tx, visit.chat, visit.person.id):
             line = visit.words(
                 "grants.line",
                 tool=grant.tool,
                 name=await names_of(visit.tx, [grant.requester]),
-                when=visit.words.moment(grant.expires_at, zone),
+                when=visit.words.moment(grant.expires_at, visit.zone),
             )
             rows.append((line, grant.id))
-    await visit.send_list(rows, "grants", "revoke")
+        await visit.send_list(rows, "grants", "revoke")
 
-
-async def revoke(visit: Visit, grant_id: str) -> str:
-    grant = await visit.tx.grants.get(grant_id)
-    if not grant or not is_theirs(visit, grant):
-        return visit.words("tap.gone")
-    await visit.tx.grants.remove(grant)
-    visit.tx.audit.add(
-        "revoked", visit.person.id, {"grant": grant.id}, tool=grant.tool, chat=grant.chat
-    )
-    await visit.dismiss()
-    await show(visit, "")
-    return visit.words("grants.revoked")
+    async def revoke(self, visit: Visit, grant_id: str) -> str:
+        if not await self._grants.revoke(visit.tx, grant_id, visit.person.id):
+            return visit.words("tap.gone")
+        await visit.dismiss()
+        await self.show(visit, "")
+        return visit.words("grants.revoked")

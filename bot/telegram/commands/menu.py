@@ -1,35 +1,61 @@
-"""Button presses. Their data can be made up, so it only ever names a row; the rows decide."""
+"""Which handler gets a command or a tap. They act at once, and never queue behind a turn."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
 
-from bot.telegram.commands import admin, answers, grants, groups, memory, tasks
-from bot.telegram.commands import models as choosing_models
 from bot.telegram.commands.visit import Visit
+from bot.telegram.places import PLACES
 
+Command = Callable[[Visit, str], Awaitable[None]]
 Tap = Callable[[Visit, str], Awaitable[str]]  # returns what to tell the person
-TAPS: dict[str, Tap] = {
-    "cancel": answers.cancel,
-    "revoke": grants.revoke,
-    "model": choosing_models.choose,
-    "unremember": memory.delete,
-    "erase": memory.erase,
-    "keep": memory.keep,
-    "unschedule": tasks.cancel,
-}
-ADMINS_TAPS: dict[str, tuple[str, Tap]] = {
-    "add_member": (r"[1-9][0-9]{0,17}", admin.add_member),
-    "add_group": (r"-[1-9][0-9]{0,17}", groups.add),
-    "accept": (r".+", admin.accept_tools),
-}
+PUBLISHED = ("new", "stop", "pending", "tasks", "memory", "tools", "help")  # in Telegram's menu
+PERSON_ID, GROUP_ID = r"[1-9][0-9]{0,17}", r"-[1-9][0-9]{0,17}"
 
 
-async def on_tap(visit: Visit, data: str) -> str:
-    action, _, subject = data.partition(":")
-    if action in TAPS:
-        return await TAPS[action](visit, subject)
-    if action in ADMINS_TAPS and re.fullmatch(ADMINS_TAPS[action][0], subject):
-        if not visit.by_admin:
-            return visit.words("chat.admins_only")
-        return await ADMINS_TAPS[action][1](visit, subject)
-    return await answers.on_card_tap(visit, action, subject)
+@dataclass(frozen=True)
+class Menu:
+    commands: Mapping[str, Command]
+    admins_commands: Mapping[str, Command]
+    taps: Mapping[str, Tap]
+    admins_taps: Mapping[str, tuple[str, Tap]]  # each with a pattern for its subject
+
+    @property
+    def names(self) -> set[str]:
+        return {"start", "help", *self.commands, *self.admins_commands}
+
+    async def obey(self, visit: Visit, name: str, argument: str) -> None:
+        if name == "start":
+            await visit.say("chat.welcome")
+        elif name == "help":
+            await self._help(visit)
+        elif name in self.commands:
+            await self.commands[name](visit, argument)
+        elif name not in self.admins_commands:
+            await visit.say("chat.unknown_command")
+        elif not visit.by_admin:
+            await visit.say("chat.admins_only")
+        else:
+            # The answers are no business of a group's.
+            in_private = replace(visit, chat=PLACES.private_chat(visit.person.id))
+            await self.admins_commands[name](in_private, argument)
+            if visit.in_group:
+                await visit.say("chat.answered_privately")
+
+    async def on_tap(self, visit: Visit, data: str) -> str:
+        """Act on a button's data. That can be made up, so it only names a row, and rows decide."""
+        action, _, subject = data.partition(":")
+        if action in self.taps:
+            return await self.taps[action](visit, subject)
+        if action in self.admins_taps:
+            pattern, tap = self.admins_taps[action]
+            if re.fullmatch(pattern, subject):
+                return (
+                    await tap(visit, subject) if visit.by_admin else visit.words("chat.admins_only")
+                )
+        return visit.words("tap.gone")
+
+    async def _help(self, visit: Visit) -> None:
+        names = ["help", *self.commands, *(self.admins_commands if visit.by_admin else ())]
+        lines = [f"/{name} – {visit.words(f'menu.{name}')}" for name in names]
+        await visit.send("\n".join([visit.words("chat.help"), "", *lines]))

@@ -3,17 +3,17 @@
 import time
 
 from bot.agent import schedules
-from bot.cards.card import one_line
+from bot.cards.phrases import one_line
 from bot.telegram.commands.visit import Visit
+from bot.telegram.places import PLACES
 from tools.builtin.clock import find_zone
 
 
 async def show(visit: Visit, _: str) -> None:
-    """A group sees only its own."""
-    rows, zone = [], visit.core.zone_of(visit.person)
+    rows = []
     for task in await visit.tx.tasks.of(visit.person.id):
-        if task.chat == visit.chat or not visit.chat.is_group:
-            when = visit.words.moment(task.due_at, zone)
+        if PLACES.shows(visit.chat, task.chat):
+            when = visit.words.moment(task.due_at, visit.zone)
             key = "tasks.repeating" if task.cron else "tasks.once"
             line = visit.words(key, when=when, cron=task.cron, text=one_line(task.text, 200))
             rows.append((line, task.id))
@@ -21,23 +21,21 @@ async def show(visit: Visit, _: str) -> None:
 
 
 async def cancel(visit: Visit, task_id: str) -> str:
-    task = await visit.tx.tasks.get(task_id)
-    if not task or task.owner != visit.person.id:
-        return visit.words("tap.not_yours" if task else "tap.gone")
-    await visit.tx.tasks.remove(task)
+    if not (task := await visit.tx.tasks.get(task_id)):
+        return visit.words("tap.gone")
+    if not await schedules.cancel(visit.tx, task, visit.person.id):
+        return visit.words("tap.not_yours")
     await visit.dismiss()
     await show(visit, "")
     return visit.words("tasks.cancelled")
 
 
 async def set_timezone(visit: Visit, name: str) -> None:
-    now, zone = time.time(), find_zone(name) if name else visit.core.zone_of(visit.person)
-    if not zone:
-        return await visit.say("tasks.no_such_zone")
-    if name:
-        await visit.tx.people.update(visit.person, timezone=zone.key)
-        for task in await visit.tx.tasks.of(visit.person.id):
-            if task.cron and task.due_at > now:
-                await schedules.move_on(visit.tx, task, zone, now)
-    key = "tasks.zone_set" if name else "tasks.zone"
-    return await visit.say(key, zone=zone.key, now=visit.words.moment(now, zone))
+    now = time.time()
+    if not name:
+        await visit.say("tasks.zone", zone=visit.zone.key, now=visit.words.moment(now, visit.zone))
+    elif zone := find_zone(name):
+        await schedules.set_zone(visit.tx, visit.person, zone, now)
+        await visit.say("tasks.zone_set", zone=zone.key, now=visit.words.moment(now, zone))
+    else:
+        await visit.say("tasks.no_such_zone")

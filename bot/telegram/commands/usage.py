@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import TypeVar
 
-from bot.agent import budgets
-from bot.cards.card import names_of, one_line
+from bot.agent.budgets import Budgets
+from bot.cards.phrases import names_of, one_line
 from bot.store import Chat, Spending
 from bot.telegram.commands.visit import Visit
+from bot.telegram.places import PLACES
 
 DAYS = 30
 MOST_LINES = 20
@@ -22,36 +23,37 @@ def totals(rows: Iterable[Spending], by: Callable[[Spending], Key]) -> list[tupl
     return tokens.most_common(MOST_LINES)
 
 
-async def show(visit: Visit, _: str) -> None:
-    core, words, today = visit.core, visit.words, budgets.today(visit.core)
+async def show(budgets: Budgets, visit: Visit, _: str) -> None:
+    words, today = visit.words, budgets.today()
     rows = await visit.tx.usage.since(today - timedelta(DAYS - 1))
-    if visit.chat.is_group:
+    if visit.in_group:
         rows = [row for row in rows if row.chat == visit.chat]
     own = [row for row in rows if row.person == visit.person.id]
     used = sum(row.tokens for row in own if row.day == str(today))
-    key = "usage.today_here" if visit.chat.is_group else "usage.today"
+    key = "usage.today_here" if visit.in_group else "usage.today"
     lines = [words(key, count=used, tokens=words.number(used))]
-    if limit := core.policy.daily_tokens(visit.person.id):
-        when = words.moment(budgets.resets_at(core), core.zone_of(visit.person))
+    if limit := budgets.limit_of(visit.person.id):
+        when = words.moment(budgets.resets_at(), visit.zone)
         lines.append(words("usage.limit", tokens=words.number(limit), when=when))
     sections = {"usage.by_model": totals(own, lambda row: row.model)}
     if visit.by_admin and rows != own:
         people = totals(rows, lambda row: row.person)
         sections["usage.by_person"] = [(await names_of(visit.tx, [p]), n) for p, n in people]
     visible = rows if visit.by_admin else own
-    if not visit.chat.is_group and any(row.chat.is_group for row in visible):
+    if not visit.in_group and any(PLACES.is_group(row.chat) for row in visible):
         sections["usage.by_chat"] = [
             (await name_of_chat(visit, chat), tokens)
             for chat, tokens in totals(visible, lambda row: row.chat)
         ]
     for heading, section in sections.items():
-        lines += ["", words(heading, count=DAYS)] if section else []
+        if section:
+            lines += ["", words(heading, count=DAYS)]
         lines += [f"{name}: {words.number(tokens)}" for name, tokens in section]
     await visit.send("\n".join(lines))
 
 
 async def name_of_chat(visit: Visit, chat: Chat) -> str:
-    if not chat.is_group:
-        return await names_of(visit.tx, [chat.id])
+    if owner := PLACES.owner(chat):
+        return await names_of(visit.tx, [owner])
     title = one_line((await visit.tx.conversations.find(chat)).title, 40) or str(chat.id)
     return f"{title} #{chat.topic}" if chat.topic else title

@@ -1,22 +1,25 @@
 """One update from someone who holds a role, inside the transaction that records it."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
-from bot.agent.source import Core, notify
-from bot.cards.card import names_of
+from bot.cards.phrases import names_of
 from bot.locales import Words, words_for
-from bot.store import Button, Chat, Outgoing, Person, Transaction
+from bot.policy import PolicyInForce
+from bot.store import Button, Chat, Errand, Outgoing, Person, Transaction
+from bot.telegram.places import PLACES
 
 MOST_LISTED = 60  # Telegram takes 100 buttons
 
 
 @dataclass(frozen=True)
 class Visit:
-    core: Core
     tx: Transaction
     chat: Chat
     person: Person
+    by_admin: bool
+    zone: ZoneInfo
     tapped: int | None = None  # the message, if this is a tap on one that we can still reach
 
     @property
@@ -24,41 +27,59 @@ class Visit:
         return words_for(self.person.language)
 
     @property
-    def by_admin(self) -> bool:
-        return self.core.is_admin(self.person.id)
+    def in_group(self) -> bool:
+        return PLACES.is_group(self.chat)
 
     async def name(self) -> str:
         return await names_of(self.tx, [self.person.id])
 
-    async def send(self, text: str, buttons: Sequence[list[Button]] = ()) -> None:
-        await notify(self.tx, self.chat, text, buttons)
+    async def send(self, text: str, keyboard: Sequence[list[Button]] = ()) -> None:
+        item = Outgoing(chat=self.chat, kind="notice", text=text, buttons=list(keyboard))
+        await self.tx.outbox.add(item)
+
+    async def say(self, key: str, /, **values: object) -> None:
+        """Send one of the language file's sentences: only once, if a burst of messages earns it."""
+        text = self.words(key, **values)
+        if not await self.tx.outbox.holds(self.chat, text):
+            await self.send(text)
 
     async def send_list(
         self, rows: list[tuple[str, str]], section: str, action: str, note: str = ""
     ) -> None:
-        """Numbered lines, each with a button that carries `action` and the row's id."""
+        """Send numbered lines, each with a button that carries `action` and the row's id."""
         if not rows:
-            return await self.say(f"{section}.none")
-        numbered = list(enumerate(rows[:MOST_LISTED], start=1))
-        lines = [self.words(f"{section}.heading"), *(f"{n}. {line}" for n, (line, _) in numbered)]
-        lines += [f"… +{len(rows) - MOST_LISTED}"] if len(rows) > MOST_LISTED else []
-        buttons = [
-            Button(self.words(f"{section}.button", number=number), f"{action}:{row_id}")
-            for number, (_, row_id) in numbered
-        ]
-        grid = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
-        return await self.send("\n".join([*lines, "", note]).strip(), grid)
-
-    async def send_file(self, name: str, content: bytes) -> None:
-        await self.tx.outbox.add(Outgoing(chat=self.chat, kind="file", text=name, content=content))
+            await self.say(f"{section}.none")
+            return
+        lines, buttons = [self.words(f"{section}.heading")], []
+        for number, (line, row_id) in enumerate(rows[:MOST_LISTED], start=1):
+            lines.append(f"{number}. {line}")
+            buttons.append(
+                Button.to(action, row_id, self.words(f"{section}.button", number=number))
+            )
+        if len(rows) > MOST_LISTED:
+            lines.append(f"… +{len(rows) - MOST_LISTED}")
+        keyboard = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
+        await self.send("\n".join([*lines, "", note]).strip(), keyboard)
 
     async def dismiss(self) -> None:
         """Take away the message whose button was tapped. Never a card, whatever the data says."""
         if self.tapped and not await self.tx.cards.at(self.chat, self.tapped):
             await self.tx.outbox.add(Outgoing(chat=self.chat, kind="delete", text=str(self.tapped)))
 
-    async def say(self, key: str, /, **values: object) -> None:
-        """Not twice over, if a burst of messages all earn the same answer."""
-        text = self.words(key, **values)
-        if not await self.tx.outbox.holds(self.chat, text):
-            await self.send(text)
+    async def leave_errand(self, kind: str, *words: str) -> None:
+        """Have slow work done once this transaction has ended, even if the bot crashes first."""
+        errand = Errand(chat=self.chat, person=self.person.id, kind=kind, words=list(words))
+        errand.tapped = self.tapped
+        await self.tx.errands.add(errand)
+
+
+Reply = Callable[[Visit], Awaitable[None]]  # what an errand records and says, once it is done
+
+
+class Visits:
+    def __init__(self, policy: PolicyInForce, default_zone: ZoneInfo) -> None:
+        self._policy, self._default_zone = policy, default_zone
+
+    def of(self, tx: Transaction, chat: Chat, person: Person, tapped: int | None = None) -> Visit:
+        is_admin = self._policy.current.is_admin(person.id)
+        return Visit(tx, chat, person, is_admin, person.zone_or(self._default_zone), tapped)

@@ -18,7 +18,7 @@ TRIES = 5
 
 
 def attachment_of(message: Message) -> tuple[Attachment, int] | None:
-    """With its size. None if there is none, or none that we can use."""
+    """Return a message's attachment and its size, or None if it has none that we can use."""
     stamp = f"{message.date:%Y%m%d}-{message.id}"
     if message.photo:
         fitting = [size for size in message.photo if (size.file_size or 0) <= limits.IMAGE_BYTES]

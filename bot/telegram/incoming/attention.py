@@ -6,7 +6,7 @@ from collections import deque
 from telegram import Bot, Message
 
 from bot.store import Chat, Transaction
-from bot.telegram.commands.chat import ADMINS_COMMANDS, COMMANDS
+from bot.telegram.places import PLACES
 
 # Telegram reports these as messages, though nobody has said anything.
 HAPPENINGS = (
@@ -19,8 +19,8 @@ HAPPENINGS = (
 
 
 class Attention:
-    def __init__(self, bot: Bot) -> None:
-        self.bot = bot
+    def __init__(self, bot: Bot, commands: set[str]) -> None:
+        self.bot, self._commands = bot, commands
         self._mention = re.compile(rf"(?<!\w)@{re.escape(bot.username)}\b", re.IGNORECASE)
         # In a group, the caption that mentions us may come with an album's last piece.
         self._album_pieces: deque[Message] = deque(maxlen=100)
@@ -38,13 +38,14 @@ class Attention:
             return False
         if command and command[2]:
             return command[2].lower() == self.bot.username.lower()
-        if not chat.is_group:
+        if not PLACES.is_group(chat):
             return True
         if command:  # a group may have other bots
-            return command[1].lower() in COMMANDS | ADMINS_COMMANDS
+            return command[1].lower() in self._commands
         if await self._is_addressed(tx, chat, message, text):
             return True
-        self._album_pieces += [message] if message.media_group_id else []
+        if message.media_group_id:
+            self._album_pieces.append(message)
         return False
 
     def without_mention(self, text: str) -> str:

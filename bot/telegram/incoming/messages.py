@@ -24,7 +24,7 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
     queued = await visit.tx.inbox.queued(visit.chat)
     earlier = next((i for i in queued if i.ready_at and i.sender == visit.person.id), None)
     if message.effective_attachment and not await attach(visit, item, message):
-        return None
+        return
     if message.forward_origin or message.via_bot:
         item.text, item.untrusted = text and as_data("a forwarded message", text), "forward"
     else:
@@ -34,12 +34,13 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
     if message.media_group_id or utf16_length(message.text or "") >= NEARLY_FULL:
         item.ready_at = time.time() + WAIT_FOR_PIECES
     if not item.text and not item.attachments:
-        return await visit.say("chat.listening" if message.text else "chat.unsupported")
-    if earlier:
-        return await join(visit, earlier, item)
-    if len(queued) >= limits.QUEUED_MESSAGES:
-        return await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
-    return await visit.tx.inbox.add(item)
+        await visit.say("chat.listening" if message.text else "chat.unsupported")
+    elif earlier:
+        await join(visit, earlier, item)
+    elif len(queued) >= limits.QUEUED_MESSAGES:
+        await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
+    else:
+        await visit.tx.inbox.add(item)
 
 
 async def attach(visit: Visit, item: Incoming, message: Message, is_quoted: bool = False) -> bool:
@@ -64,7 +65,7 @@ async def attach(visit: Visit, item: Incoming, message: Message, is_quoted: bool
 
 
 def author_of(message: Message) -> int | None:
-    """None if the words may not be the sender's own."""
+    """Return the sender, or None if the words may not be their own."""
     is_passed_on = message.forward_origin or message.via_bot or message.sender_chat
     return message.from_user.id if message.from_user and not is_passed_on else None
 
@@ -77,13 +78,13 @@ def byline(message: Message | None) -> str:
 
 
 def links_typed_in(message: Message, text: str) -> list[str]:
-    """Telegram also marks an address that was typed without its scheme."""
+    """List the addresses in a message, those too that Telegram marks without a scheme."""
     marked = message.parse_entities([MessageEntity.URL]).values()
     return typed_links(" ".join([text, *(f"https://{url}" for url in marked if "://" not in url)]))
 
 
 async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
-    """What the message replies to or quotes."""
+    """Put what the message replies to, or quotes, before its text."""
     answered = message.reply_to_message
     if answered and answered.forum_topic_created:  # in a topic, all reply to its opening
         answered = None
@@ -99,7 +100,7 @@ async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
 
 
 async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -> bool:
-    """The person's own words, or a reply of ours that no untrusted text has shaped."""
+    """Say whether a quote is the person's own words, or ours that no untrusted text has shaped."""
     if (author := author_of(answered)) != answered.get_bot().id:
         return author == visit.person.id
     conversation = await visit.tx.conversations.find(visit.chat)
@@ -107,13 +108,13 @@ async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -
     return any(
         letters(quoted) in letters(entry.text)
         and not entry.untrusted
-        and (not visit.chat.is_group or (is_alone and entry.id > conversation.starts_after))
+        and (not visit.in_group or (is_alone and entry.id > conversation.starts_after))
         for entry in await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
     )
 
 
 def letters(text: str) -> str:
-    """What is the same before and after Markdown is laid out."""
+    """Keep what is the same before and after Markdown is laid out."""
     return "".join(filter(str.isalnum, text))
 
 

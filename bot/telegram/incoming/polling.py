@@ -7,9 +7,9 @@ from collections import Counter
 
 from telegram.error import Conflict, EndPointNotFound, RetryAfter, TelegramError
 
-from bot.agent.source import tell
+from bot.cards.notices import tell
 from bot.gate.approvals import undecided_readers
-from bot.store import Chat, StoreError, Transaction
+from bot.store import Chat, Store, StoreError, Transaction
 from bot.telegram.api import BAD_TOKEN, backoff, seconds_to_wait
 from bot.telegram.incoming.router import UPDATE_KINDS, Router
 from tools.errors import SetupError
@@ -19,7 +19,7 @@ POLL_SECONDS = 30
 TAPS_KEPT_SECONDS = 150  # by Telegram, for a bot that isn't listening
 
 
-async def poll(router: Router) -> None:
+async def poll(store: Store, router: Router) -> None:
     offset, delays = None, backoff()
     noted_at = 0.0
     while True:
@@ -42,7 +42,7 @@ async def poll(router: Router) -> None:
             # Ids start again at random after an idle week, so an old offset isn't kept.
             offset = updates[-1]["update_id"] + 1 if updates else None
             if time.time() - noted_at > POLL_SECONDS / 2:
-                async with router.core.store.transaction() as tx:
+                async with store.transaction() as tx:
                     await note_listening(tx, noted_at := time.time())
             delays = backoff()
         except EndPointNotFound:  # how the library reports a refused token here
@@ -72,8 +72,8 @@ async def recover(router: Router, error: Exception) -> None:
 
 async def note_listening(tx: Transaction, now: float) -> None:
     """After a gap long enough to lose taps, tell approvers once that their cards still wait."""
-    last = await tx.state.get("listening_at")
-    await tx.state.set("listening_at", now)
+    last = await tx.facts.listening_at.get()
+    await tx.facts.listening_at.set(now)
     if last and now - last > TAPS_KEPT_SECONDS:
         waiting: Counter[tuple[Chat, int]] = Counter()
         for call in await tx.calls.waiting():

@@ -4,22 +4,25 @@ import asyncio
 import contextlib
 import logging
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
 from telegram.error import TelegramError
 
-from bot.agent.source import Core, notify, tell
+from bot.agent.source import ChatSource
+from bot.cards.notices import notify, tell
 from bot.locales import words_for
-from bot.store import Chat, StoreError, Transaction
+from bot.policy import PolicyInForce
+from bot.store import Chat, Store, StoreError, Transaction
 from bot.telegram.addresses import Addresses
-from bot.telegram.commands import answers, groups
-from bot.telegram.commands import chat as commands
-from bot.telegram.commands import menu as taps
-from bot.telegram.commands.visit import Visit
+from bot.telegram.commands.access import Access
+from bot.telegram.commands.answers import CardAnswers
+from bot.telegram.commands.menu import Menu
+from bot.telegram.commands.visit import Visit, Visits
 from bot.telegram.incoming import messages
 from bot.telegram.incoming.attention import Attention
 from bot.telegram.incoming.strangers import Strangers
+from bot.telegram.places import PLACES
 from bot.text import shorten, well_formed
 from tools.base import Json
 
@@ -30,18 +33,40 @@ COMMAND = re.compile(r"/([a-zA-Z0-9_]+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 TOAST_CHARS = 190
 
 
+@dataclass(frozen=True)
+class Handlers:
+    menu: Menu
+    answers: CardAnswers
+    access: Access
+    strangers: Strangers
+
+
 class Router:
-    def __init__(self, core: Core, bot: Bot, addresses: Addresses) -> None:
-        self.core, self.bot, self.addresses = core, bot, addresses
-        self.strangers = Strangers(core)
-        self.attention = Attention(bot)
+    def __init__(
+        self,
+        store: Store,
+        policy: PolicyInForce,
+        source: ChatSource,
+        bot: Bot,
+        addresses: Addresses,
+        visits: Visits,
+        handlers: Handlers,
+    ) -> None:
+        self._store, self._policy, self._source = store, policy, source
+        self.bot, self.addresses, self._visits = bot, addresses, visits
+        self._menu, self._answers = handlers.menu, handlers.answers
+        self._access, self.strangers = handlers.access, handlers.strangers
+        self.attention = Attention(bot, handlers.menu.names)
         self._toasts: set[asyncio.Task[None]] = set()
 
+    def pairing_link(self) -> str:
+        return self.strangers.pairing_link(self.bot.username)
+
     async def receive(self, raw: Json) -> None:
-        """Once this returns, the update may be confirmed. It raises only StoreError."""
+        """Handle an update, which may be confirmed once this returns. Raises only StoreError."""
         update = None
         try:
-            async with self.core.store.transaction() as tx:
+            async with self._store.transaction() as tx:
                 update = Update.de_json(raw, self.bot)
                 toast = await self._route(tx, update)
         except StoreError:
@@ -50,8 +75,8 @@ class Router:
             log.exception("Could not handle update %s", raw.get("update_id"))
             toast = None
             user, message = update and update.effective_user, update and update.effective_message
-            if user and message and self.core.policy.roles_of(user.id):
-                async with self.core.store.transaction() as tx:
+            if user and message and self._policy.current.roles_of(user.id):
+                async with self._store.transaction() as tx:
                     await tell(tx, self.addresses.chat_of(message), user.id, "chat.error")
         if toast is not None and update and update.callback_query:
             task = asyncio.create_task(self._answer(update.callback_query, toast))
@@ -71,8 +96,11 @@ class Router:
             await self._on_membership(tx, update, update.my_chat_member)
         elif stopped := update.api_kwargs.get(STOP_BUTTON):
             chat = Chat(stopped["chat"]["id"], stopped.get("message_thread_id", 0))
-            if self.core.policy.roles_of(chat.id) and await tx.inbox.first_sight(update.update_id):
-                await commands.stop(Visit(self.core, tx, chat, await tx.people.find(chat.id)), "")
+            if self._policy.current.roles_of(chat.id) and await tx.inbox.first_sight(
+                update.update_id
+            ):
+                visit = self._visits.of(tx, chat, await tx.people.find(chat.id))
+                await self._menu.obey(visit, "stop", "")
         return None
 
     async def _on_membership(
@@ -87,35 +115,35 @@ class Router:
         group = update.effective_chat
         if (
             group
-            and self.core.is_admin(by.id)
-            and (visit := await self._visit(tx, update, Chat(by.id), by))
+            and self._policy.current.is_admin(by.id)
+            and (visit := await self._visit(tx, update, PLACES.private_chat(by.id), by))
         ):
             hears_all = hears_all or bool(self.bot.bot.can_read_all_group_messages)
-            await groups.introduce(visit, group, hears_all)
+            await self._access.introduce_group(visit, group, hears_all)
 
     async def _visit(self, tx: Transaction, update: Update, chat: Chat, user: User) -> Visit | None:
-        """None for an update that was handled before."""
+        """Begin a visit, or return None for an update that was handled before."""
         if not await tx.inbox.first_sight(update.update_id):
             return None
         person = await tx.people.meet(user.id, user.full_name, user.language_code or "")
-        return Visit(self.core, tx, chat, person)
+        return self._visits.of(tx, chat, person)
 
     async def _on_tap(self, tx: Transaction, update: Update, query: CallbackQuery) -> str | None:
         user, message = query.from_user, query.message
-        if not self.core.policy.roles_of(user.id):
+        if not self._policy.current.roles_of(user.id):
             allowed = self.strangers.taps.allows(user.id)
             return words_for(user.language_code or "")("tap.not_yours") if allowed else None
-        chat, message_id = Chat(user.id), None
+        chat, message_id = PLACES.private_chat(user.id), None
         if isinstance(message, Message) and message.is_accessible:
             chat, message_id = self.addresses.chat_of(message), message.id
         if not (visit := await self._visit(tx, update, chat, user)):
             return None
-        return await taps.on_tap(replace(visit, tapped=message_id), query.data or "")
+        return await self._menu.on_tap(replace(visit, tapped=message_id), query.data or "")
 
     async def _on_message(self, tx: Transaction, update: Update, message: Message) -> None:
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             old = message.migrate_from_chat_id or message.chat_id
-            if old in self.core.policy.file.groups:
+            if old in self._policy.current.file.groups:
                 await self.addresses.move(tx, old, message.migrate_to_chat_id or message.chat_id)
             return
         chat, user = self.addresses.chat_of(message), message.from_user
@@ -126,27 +154,32 @@ class Router:
             return
         if not user or not await self.attention.is_for_us(tx, chat, message, text, command):
             return
-        if not await self.core.serves(tx, chat):
+        if not await self._source.serves(tx, chat):
             if not message.sender_chat:  # the bot may have been added before it ran, or by another
                 await self._introduce(tx, update, user, hears_all=not command)
         elif message.sender_chat:
             if self.strangers.answers.allows(chat.id):
                 await notify(tx, chat, words_for(user.language_code or "")("groups.anonymous"))
-        elif await self.strangers.pair(tx, chat, user, text):
-            await tx.inbox.first_sight(update.update_id)
-        elif not self.core.policy.roles_of(user.id):
+        elif self.strangers.opens_pairing_link(chat, text):
+            if await tx.inbox.first_sight(update.update_id):
+                await self.strangers.pair(tx, chat, user)
+        elif not self._policy.current.roles_of(user.id):
             await self.strangers.receive(tx, chat, user, text)
         elif visit := await self._visit(tx, update, chat, user):
-            if chat.is_group:
+            if visit.in_group:
                 conversation = await tx.conversations.find(chat)
                 await tx.conversations.update(conversation, title=message.chat.title or "")
             if update.edited_message:
                 await visit.say("chat.edited")
             elif command:
-                await commands.obey(visit, command[1].lower(), (command[3] or "").strip())
+                await self._menu.obey(visit, command[1].lower(), (command[3] or "").strip())
             else:
-                text = self.attention.without_mention(text)
-                if not (message.text and is_own and await answers.on_typed(visit, message, text)):
-                    for piece in self.attention.take_pieces_before(message):
-                        await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
-                    await messages.enqueue(visit, message, text)
+                await self._on_words(visit, message, self.attention.without_mention(text), is_own)
+
+    async def _on_words(self, visit: Visit, message: Message, text: str, is_own: bool) -> None:
+        """Take a message as an answer to a card, or else queue it for the model."""
+        if message.text and is_own and await self._answers.on_typed(visit, message, text):
+            return
+        for piece in self.attention.take_pieces_before(message):
+            await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
+        await messages.enqueue(visit, message, text)

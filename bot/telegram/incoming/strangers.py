@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from telegram import User
 
-from bot.agent.source import Core, notify, offer_admins
-from bot.cards.card import one_line
-from bot.gate import policy_file as policies
+from bot.cards.notices import Notices, notify
+from bot.cards.phrases import one_line
 from bot.locales import words_for
-from bot.policy import ADMIN
-from bot.store import Chat, Transaction
+from bot.policy import PolicyInForce
+from bot.store import Chat, Errand, Transaction
+from bot.telegram.places import PLACES
 
 PAIRING_SECONDS = 3600
 
@@ -34,8 +34,8 @@ class Throttle:
 
 
 class Strangers:
-    def __init__(self, core: Core) -> None:
-        self.core = core
+    def __init__(self, policy: PolicyInForce, notices: Notices) -> None:
+        self._policy, self._notices = policy, notices
         self.answers = Throttle(most=20, seconds=300)
         self.offers = Throttle(most=10, seconds=3600)
         self.taps = Throttle(most=20, seconds=60)
@@ -53,19 +53,18 @@ class Strangers:
         if text.partition(" ")[0] == "/start" and self.offers.allows(user.id):
             name = one_line(user.full_name + (f" @{user.username}" if user.username else ""), 80)
             await tx.people.meet(user.id, user.full_name, user.language_code or "")  # to welcome
-            data = f"add_member:{user.id}"
-            await offer_admins(self.core, tx, "policy.stranger", data, name=name, id=user.id)
+            await self._notices.offer_admins(
+                tx, "policy.stranger", "add_member", user.id, name=name, id=user.id
+            )
 
-    async def pair(self, tx: Transaction, chat: Chat, user: User, text: str) -> bool:
-        """Whoever opens the link first becomes admin."""
-        if chat.is_group or self.core.policy.admins or time.time() > self._code_expires:
+    def opens_pairing_link(self, chat: Chat, text: str) -> bool:
+        """Say whether this is the link that makes the first admin, while it is still good."""
+        if self._policy.current.admins:
+            self._code_expires = 0  # for good, even if the file should lose its admins again
+        if PLACES.is_group(chat) or time.time() > self._code_expires:
             return False
-        if not secrets.compare_digest(text.encode(), f"/start {self._code}".encode()):
-            return False
-        words = words_for(
-            (await tx.people.meet(user.id, user.full_name, user.language_code or "")).language
-        )
-        problem = await policies.extend(self.core, tx, ("roles", ADMIN), user.id, by=user.id)
-        await notify(tx, chat, problem or f"{words('chat.paired')}\n\n{words('chat.welcome')}")
-        self._code_expires = self._code_expires if problem else 0
-        return True
+        return secrets.compare_digest(text.encode(), f"/start {self._code}".encode())
+
+    async def pair(self, tx: Transaction, chat: Chat, user: User) -> None:
+        await tx.people.meet(user.id, user.full_name, user.language_code or "")
+        await tx.errands.add(Errand(chat=chat, person=user.id, kind="pair"))

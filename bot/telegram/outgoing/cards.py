@@ -1,6 +1,7 @@
 """How a card is laid out in a message."""
 
-from bot.cards.card import CardView
+from bot.cards.card import CardView, Choice
+from bot.store import Button
 from bot.telegram.outgoing.styled import Styled, utf16_length
 from bot.text import shorten
 
@@ -9,10 +10,11 @@ MARK = "🔏"
 ROOM_FOR_DETAILS = 2000  # the rest is for the title, the facts and the status
 MOST_ARGUMENTS = 30
 EXCERPT_CHARS = 100
+ROWS: list[list[Choice]] = [["approve", "reject"], ["edit", "grant"], ["approve_all"]]
 
 
 def fits(view: CardView) -> bool:
-    """By the details alone, which never change, so a card's file is sent once or never."""
+    """Say whether the details fit a message. They never change, so a file is sent once or never."""
     details = "".join(f"{name}: {value}\n" for name, value in view.arguments) + view.preview
     return utf16_length(details) <= ROOM_FOR_DETAILS and len(view.arguments) <= MOST_ARGUMENTS
 
@@ -35,3 +37,8 @@ def lay_out(view: CardView) -> Styled:
     if view.status:
         card.add("\n\n" + "\n".join(view.status))
     return card.split()[0]
+
+
+def keyboard_of(view: CardView, card_id: str) -> list[list[Button]]:
+    rows = [[choice for choice in row if choice in view.choices] for row in ROWS]
+    return [[Button.to(c, card_id, view.choices[c]) for c in row] for row in rows if row]

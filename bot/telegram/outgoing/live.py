@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 from telegram import Bot
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
-from bot.agent.source import Core, Progress
+from bot.agent.progress import Progress
 from bot.locales import Words
 from bot.providers.repair import shown_text
-from bot.store import Chat, Outgoing, Transaction
+from bot.store import Chat, Outgoing, Store, Transaction
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
 from bot.telegram.outgoing.cards import MARK
 from bot.telegram.outgoing.pacing import Pacer
+from bot.telegram.places import PLACES
 from bot.text import well_formed
 
 QUIET_SECONDS = 0.4  # a reply faster than this costs no extra call
@@ -27,7 +28,6 @@ TYPING_SECONDS = 4  # Telegram shows "typing" for five
 DRAFT_LIFE_SECONDS = 20  # and a draft for thirty
 TIDYING_SECONDS = 1  # at a shutdown; what is left then goes at the next start
 SHOWN_CHARS = 2000  # of the end
-PARTIAL = "partial:"  # in the state, so that a crash leaves no half reply in a group
 
 
 @dataclass
@@ -55,10 +55,10 @@ class Display:
 
 
 class Live(Progress):
-    """It never queues for a send, so it holds up no card or reply."""
+    """Progress in Telegram. It never queues for a send, so it holds up no card or reply."""
 
-    def __init__(self, core: Core, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
-        self.core, self.bot, self.addresses, self.pacer = core, bot, addresses, pacer
+    def __init__(self, store: Store, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
+        self.store, self.bot, self.addresses, self.pacer = store, bot, addresses, pacer
         self._displays: dict[Chat, Display] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -93,8 +93,8 @@ class Live(Progress):
             text, pause = display.text, DRAFT_SECONDS
             if (text == shown and time.monotonic() < stale_at) or not self.pacer.spare(chat.id):
                 continue
-            is_edit = chat.is_group and bool(text) and text != shown
-            is_draft = not chat.is_group and bool(text)
+            is_edit = PLACES.is_group(chat) and bool(text) and text != shown
+            is_draft = not PLACES.is_group(chat) and bool(text)
             to, topic = self.addresses.current(chat), chat.topic or None
             try:
                 if is_draft:
@@ -132,7 +132,9 @@ class Live(Progress):
             disable_notification=True,
         )
         display.message = sent.id
-        await self.core.store.insist(lambda tx: tx.state.set(f"{PARTIAL}{chat}/{sent.id}", True))
+        await self.store.retry_until_stored(
+            lambda tx: tx.facts.partial_reply(chat, sent.id).set(True)
+        )
 
     async def _remove_partial(self, chat: Chat, message: int) -> None:
         for delay in backoff():
@@ -142,11 +144,13 @@ class Live(Progress):
                 break
             except TelegramError:
                 await asyncio.sleep(delay)
-        await self.core.store.insist(lambda tx: tx.state.clear(f"{PARTIAL}{chat}/{message}"))
+        await self.store.retry_until_stored(
+            lambda tx: tx.facts.partial_reply(chat, message).clear()
+        )
 
 
 async def remove_leftovers(tx: Transaction) -> None:
-    for key in await tx.state.under(PARTIAL):
-        chat, _, message = key.partition("/")
-        await tx.state.clear(f"{PARTIAL}{key}")
-        await tx.outbox.add(Outgoing(chat=Chat.parse(chat), kind="delete", text=message))
+    """Take away the half replies that a crash has left in groups."""
+    for chat, message in await tx.facts.partial_replies():
+        await tx.facts.partial_reply(chat, message).clear()
+        await tx.outbox.add(Outgoing(chat=chat, kind="delete", text=str(message)))

@@ -45,7 +45,7 @@ class Pacer:
         return True
 
     def count(self, chat: int) -> None:
-        """A send that took no turn. It leaves no gap, since Telegram lets short bursts through."""
+        """Count a send that took no turn. It leaves no gap, since Telegram lets short bursts by."""
         if self.enabled:
             self._pace(chat).sent.append(time.monotonic())
 

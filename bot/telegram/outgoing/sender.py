@@ -10,18 +10,20 @@ from typing import Any, TypeVar
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
-from bot.agent.source import Core, tell, words_of
-from bot.cards.card import CardView, view_of
-from bot.store import Button, Card, Chat, Outgoing, StoreError, Transaction
+from bot.cards.card import CardView, CardWriter
+from bot.cards.notices import tell
+from bot.cards.phrases import words_of
+from bot.store import Button, Card, Chat, Outgoing, Store, StoreError, Transaction
+from bot.store.store import Writes
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
 from bot.telegram.outgoing import cards, markdown
 from bot.telegram.outgoing.pacing import Pacer
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
+from bot.telegram.places import PLACES
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Record = Callable[[Transaction], Awaitable[None]]  # what to store once a send has gone
 ROOM_FOR_WARNING = 200
 
 
@@ -37,15 +39,18 @@ def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
 
 
 def next_to_send(queue: list[Outgoing]) -> Outgoing:
-    """A card goes first, except after the one short message that introduces it."""
+    """Pick a card first, except after the one short message that introduces it."""
     card = next((item for item in queue if item.kind == "card"), None)
     ahead = [item for item in queue[: queue.index(card)] if item.kind != "delete"] if card else []
     return card if card and (len(ahead) != 1 or len(ahead[0].text) > MAX_LENGTH) else queue[0]
 
 
 class Sender:
-    def __init__(self, core: Core, bot: Bot, addresses: Addresses, pacer: Pacer) -> None:
-        self.core, self.bot, self.addresses, self.pacer = core, bot, addresses, pacer
+    def __init__(
+        self, store: Store, writer: CardWriter, bot: Bot, addresses: Addresses, pacer: Pacer
+    ) -> None:
+        self.store, self.writer = store, writer
+        self.bot, self.addresses, self.pacer = bot, addresses, pacer
 
     async def drain(self, chat: Chat) -> None:
         while True:
@@ -53,7 +58,7 @@ class Sender:
             await self.pacer.until_free(chat.id)
             covered: list[Outgoing] = []
             try:
-                async with self.core.store.transaction() as tx:
+                async with self.store.transaction() as tx:
                     if not (queue := await tx.outbox.queued(chat)):
                         return
                     item = next_to_send(queue)
@@ -69,15 +74,15 @@ class Sender:
                     raise
                 log.exception("Could not send a %s", item.kind)  # the rest must not wait behind it
                 record = partial(undeliverable, covered)
-            await self.core.store.insist(record)
+            await self.store.retry_until_stored(record)
 
     async def _prepare(
         self, tx: Transaction, item: Outgoing, covered: list[Outgoing]
-    ) -> Callable[[], Awaitable[Record]]:
+    ) -> Callable[[], Awaitable[Writes]]:
         if item.kind == "card":
             card = await tx.cards.get(item.text)
             call = await tx.calls.get(card.call) if card else None
-            view = await view_of(self.core, tx, card, call) if card and call else None
+            view = await self.writer.view_of(tx, card, call) if card and call else None
             return partial(self._send_card, covered, card, view)
         if item.kind in ("file", "delete"):
             return partial(self._send_other, await tx.outbox.get(item.id) or item)
@@ -86,7 +91,7 @@ class Sender:
             warning = (await words_of(tx, await reader_in(tx, item.chat)))("chat.not_a_card")
         return partial(self._send_part, item, warning)
 
-    async def _send_part(self, item: Outgoing, warning: str) -> Record:
+    async def _send_part(self, item: Outgoing, warning: str) -> Writes:
         is_long = len(item.text) > MAX_LENGTH
         parts = (
             await asyncio.to_thread(parts_of, item.text, item.kind)
@@ -103,7 +108,7 @@ class Sender:
         parts_sent = item.parts_sent + 1
         return lambda tx: tx.outbox.update(item, parts_sent=parts_sent)
 
-    async def _send_other(self, item: Outgoing) -> Record:
+    async def _send_other(self, item: Outgoing) -> Writes:
         if item.kind == "file":
             await self._send_file(item.chat, item.text, item.content or b"")
         else:
@@ -117,13 +122,14 @@ class Sender:
 
     async def _send_card(
         self, covered: list[Outgoing], card: Card | None, view: CardView | None
-    ) -> Record:
+    ) -> Writes:
         message = card.message if card else None
         if card and view and not card.unreachable:
             if not message and not cards.fits(view):
                 # If this fails, so does the card: nothing can be approved unseen.
                 await self._send_file(card.chat, f"{view.tool}.txt", view.in_full().encode(), True)
-            message = await self.write(card.chat, cards.lay_out(view), view.buttons, message, True)
+            buttons = cards.keyboard_of(view, card.id)
+            message = await self.write(card.chat, cards.lay_out(view), buttons, message, True)
 
         async def record(tx: Transaction) -> None:
             if card:
@@ -173,7 +179,7 @@ class Sender:
     async def call(
         self, chat: Chat, request: Callable[[int, int | None], Awaitable[T]], urgent: bool = False
     ) -> T:
-        """Paced, and repeated until it goes through or Telegram says that it never will."""
+        """Make a request at the chat's pace, until it goes through or never can."""
         topic, delays = chat.topic or None, backoff()
         while True:
             try:
@@ -182,7 +188,7 @@ class Sender:
             except RetryAfter as error:
                 self.pacer.hold(chat.id, seconds_to_wait(error))
             except ChatMigrated as error:
-                await self.core.store.insist(
+                await self.store.retry_until_stored(
                     partial(self.addresses.move, old=chat.id, new=error.new_chat_id)
                 )
             except BadRequest as error:
@@ -201,8 +207,8 @@ class Sender:
 
 
 async def reader_in(tx: Transaction, chat: Chat) -> int:
-    """Whose language to use: in a group, that of whoever asked last."""
-    return (await tx.conversations.find(chat)).requester if chat.is_group else chat.id
+    """Say whose language to use: in a group, that of whoever asked last."""
+    return PLACES.owner(chat) or (await tx.conversations.find(chat)).requester
 
 
 async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:

@@ -59,7 +59,7 @@ class Styled:
         ]
 
     def split(self, room: int = MAX_LENGTH) -> list["Styled"]:
-        """Into messages that Telegram takes, cut at a line or a word where there is one."""
+        """Split into messages that Telegram takes, cut at a line or a word where there is one."""
         parts, start = [], 0
         while start < len(self.text):
             part = self._slice(start, self._cut_after(start, room))

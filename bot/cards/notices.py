@@ -1,0 +1,91 @@
+"""The bot's own messages: putting a sentence into the outbox, and words for the gate's events."""
+
+from zoneinfo import ZoneInfo
+
+from bot.cards.phrases import outcome_of, title_of, words_of
+from bot.gate import Places, events
+from bot.locales import words_for
+from bot.policy import PolicyInForce
+from bot.store import Button, Call, Chat, Outgoing, Transaction
+from bot.text import shorten
+
+SHOWN_CHARS = 3000  # of a diff, or a list of mistakes
+
+
+async def notify(tx: Transaction, chat: Chat, text: str, *choices: Button) -> None:
+    """Send plain text once the transaction commits."""
+    buttons = [list(choices)] if choices else []
+    await tx.outbox.add(Outgoing(chat=chat, kind="notice", text=text, buttons=buttons))
+
+
+async def send_file(tx: Transaction, chat: Chat, name: str, content: bytes) -> None:
+    await tx.outbox.add(Outgoing(chat=chat, kind="file", text=name, content=content))
+
+
+async def tell(tx: Transaction, chat: Chat, reader: int, key: str, /, **values: object) -> None:
+    """Send one of the language file's sentences, in the reader's language."""
+    await notify(tx, chat, (await words_of(tx, reader))(key, **values))
+
+
+class Notices:
+    def __init__(self, policy: PolicyInForce, places: Places, default_zone: ZoneInfo) -> None:
+        self._policy, self._places, self._default_zone = policy, places, default_zone
+
+    async def tell_admins(self, tx: Transaction, key: str, /, **values: object) -> None:
+        for admin in self._policy.current.admins:
+            await tell(tx, self._places.private_chat(admin), admin, key, **values)
+
+    async def offer_admins(
+        self, tx: Transaction, key: str, action: str, subject: object, /, **values: object
+    ) -> None:
+        """Send each admin a sentence with one choice, whose label is under `key` + "_button"."""
+        for admin in self._policy.current.admins:
+            words = await words_of(tx, admin)
+            choice = Button.to(action, subject, words(f"{key}_button"))
+            await notify(tx, self._places.private_chat(admin), words(key, **values), choice)
+
+    async def announce(self, tx: Transaction, event: events.Event) -> None:
+        """Tell those whom one of the gate's events concerns."""
+        match event:
+            case events.CallCutOff(call):
+                await report_on(tx, call, "turn.unknown")
+            case events.CallEndedUnheard(call):
+                await report_on(tx, call, "turn.ended" if call.reply else "turn.outcome")
+            case events.CardStillWaits():
+                await self._remind(tx, event)
+            case events.PolicyChanged(changes):
+                await self.tell_admins(tx, "policy.changed", changes=shorten(changes, SHOWN_CHARS))
+            case events.PolicyRefused(errors):
+                await self.tell_admins(tx, "policy.broken", errors=shorten(errors, SHOWN_CHARS))
+            case events.ToolsChanged():
+                await self._offer_changes(tx, event)
+            case events.PolicyMisfitsTools(server, errors):
+                shown = shorten(errors, SHOWN_CHARS)
+                await self.tell_admins(tx, "servers.misfit", server=server, errors=shown)
+            case events.StartedFromBackup():
+                await self.tell_admins(tx, "policy.restored")
+
+    async def _remind(self, tx: Transaction, event: events.CardStillWaits) -> None:
+        reader = await tx.people.find(event.reader)
+        words = words_for(reader.language)
+        when = words.moment(event.call.expires_at or 0, reader.zone_or(self._default_zone))
+        title = title_of(event.call, words)
+        await notify(tx, event.chat, words("card.reminder", title=title, when=when))
+
+    async def _offer_changes(self, tx: Transaction, event: events.ToolsChanged) -> None:
+        server, changes = event.server, event.changes
+        if len(changes) > SHOWN_CHARS:
+            for admin in self._policy.current.admins:
+                chat = self._places.private_chat(admin)
+                await send_file(tx, chat, f"{server}-changes.txt", changes.encode())
+        subject, shown = f"{server}:{event.version}", shorten(changes, SHOWN_CHARS)
+        await self.offer_admins(
+            tx, "servers.changed", "accept", subject, server=server, changes=shown
+        )
+
+
+async def report_on(tx: Transaction, call: Call, key: str) -> None:
+    """Tell the requester how a call has ended."""
+    words = await words_of(tx, call.requester)
+    outcome = await outcome_of(tx, call, words)
+    await notify(tx, call.chat, words(key, title=title_of(call, words), outcome=outcome))

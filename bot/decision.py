@@ -1,0 +1,120 @@
+"""A decision on a call, in the one shape that the policy makes, the store keeps and cards show."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pydantic import BaseModel, computed_field
+
+Action = Literal["allow", "ask", "deny"]
+REQUESTER = "requester"
+# A grant stands in for the policy's own question, never for one of these.
+NOT_GRANTABLE = {"rate", "rejected", "unknown", "restored", "changed", "asked"}
+
+
+@dataclass(frozen=True)
+class Approval:
+    """One group of approvers, and how many of them must agree."""
+
+    approvers: tuple[str, ...] = (REQUESTER,)  # roles
+    quorum: int = 1
+    self_approve: bool = True
+    timeout: float = 24 * 3600
+    grant: float = 0
+    voters: tuple[int, ...] = ()  # the people in those roles who may vote on this call
+
+    def overridden(self, keys: BaseModel) -> "Approval":
+        """Return a copy with the keys that one of the file's `approval` sections sets."""
+        changes = keys.model_dump(exclude_none=True)
+        changes["approvers"] = tuple(changes.get("approvers", self.approvers))
+        return replace(self, **changes)
+
+
+class Decision(BaseModel, frozen=True):
+    """What is to happen to a call, every cause of that, and every group that must approve."""
+
+    action: Action
+    # Weightiest first: what overrode the file, then "rule", "entry", "irreversible" or "default".
+    causes: tuple[str, ...]
+    line: int
+    reason: str
+    approvals: tuple[Approval, ...]
+    rule: str  # names what decided, for a grant to hold on to
+    policy: str = ""  # its version
+    setbacks: tuple[str, ...] = ()  # these two as in the Situation, for replaying the decision
+    known_address: bool = False
+
+    def __init__(
+        self,
+        action: Action = "deny",
+        why: str = "invalid",
+        line: int = 0,
+        reason: str = "",
+        approvals: Sequence[Approval] = (),
+        rule: str = "",
+        **more: Any,
+    ) -> None:
+        """Make a decision, also from the summary that is all that format 3 stored."""
+        if not approvals and more.get("approvers"):
+            summary = {key: more[key] for key in ("quorum", "grant") if key in more}
+            approvals = [Approval(approvers=(), voters=tuple(more["approvers"]), **summary)]
+        more.setdefault("causes", [why])
+        more.setdefault("setbacks", [more["setback"]] if more.get("setback") else [])
+        super().__init__(
+            action=action, line=line, reason=reason, approvals=approvals, rule=rule, **more
+        )
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def why(self) -> str:
+        """The weightiest cause."""
+        return self.causes[0]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def approvers(self) -> list[int]:
+        """Everyone who may vote, in any group."""
+        return sorted({person for approval in self.approvals for person in approval.voters})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def quorum(self) -> int:
+        """The most votes that any one group needs."""
+        return max((approval.quorum for approval in self.approvals), default=0)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def setback(self) -> str:
+        """The weightiest setback, if there was one."""
+        return self.setbacks[0] if self.setbacks else ""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def grant(self) -> float:
+        """The seconds for which one approver may allow the like of this call, or 0."""
+        groups = {(approval.approvers, approval.self_approve) for approval in self.approvals}
+        if NOT_GRANTABLE.intersection(self.causes) or self.quorum != 1 or len(groups) != 1:
+            return 0
+        return min(approval.grant for approval in self.approvals)
+
+    @property
+    def timeout(self) -> float:
+        """The seconds for which its card waits."""
+        return min(approval.timeout for approval in self.approvals)
+
+    def lacking(self, votes: Collection[int]) -> list[tuple[Approval, int]]:
+        """List each group that is short of votes, with the number that it still needs."""
+        short = []
+        for approval in self.approvals:
+            missing = approval.quorum - len(set(approval.voters).intersection(votes))
+            if missing > 0:
+                short.append((approval, missing))
+        return short
+
+    def is_met_by(self, votes: Collection[int]) -> bool:
+        """Say whether these people's votes approve the call."""
+        return bool(self.approvals) and not self.lacking(votes)
+
+    def changed(self, **changes: Any) -> "Decision":
+        """Return a copy with other values."""
+        return self.model_copy(update=changes)

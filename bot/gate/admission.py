@@ -1,0 +1,52 @@
+"""Taking a new call in: it is recorded as denied, approved by the policy, or pending."""
+
+import logging
+
+from bot import limits
+from bot.gate import results
+from bot.gate.arguments import is_same_call
+from bot.gate.judge import Judge, deny
+from bot.gate.validation import Proposal
+from bot.logs import log_about
+from bot.store import Call, Transaction
+
+log = logging.getLogger(__name__)
+
+
+async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str) -> Call:
+    """Decide on a call and record it. With a `refusal` it is recorded, and ends with that."""
+    call = proposal.call.model_copy()  # so that a transaction that fails can be tried again
+    call.verdict = await judge.decide(tx, proposal)
+    if proposal.arguments is not None:
+        call.effects = not judge.marks(call).read_only
+        refusal = refusal or await why_repeated(tx, call) or await why_too_many(tx, call)
+    await tx.calls.add(call)
+    if refusal:
+        await tx.calls.move(call, "denied", ending="skipped", result=refusal)
+    elif call.verdict.action == "deny":
+        await deny(tx, call, call.verdict)
+    elif call.verdict.action == "allow":
+        await tx.calls.move(call, "approved")
+    log_about(chat=call.chat, turn=call.turn, call=call.id)
+    log.info("%s: %s (%s)", call.tool, call.state, call.verdict.why)
+    return call
+
+
+async def why_repeated(tx: Transaction, call: Call) -> str:
+    """Return the result for a call that has been put to people already, or else nothing."""
+    for other in await tx.calls.unreported(call.chat):
+        is_with_people = other.state == "pending" or (other.asked_at and not other.ended)
+        if is_with_people and other.requester == call.requester and is_same_call(other, call):
+            return results.ALREADY_WAITING
+    for other in await tx.calls.of_turn(call.turn):
+        if other.state == "rejected" and is_same_call(other, call):
+            return results.JUST_REJECTED
+    return ""
+
+
+async def why_too_many(tx: Transaction, call: Call) -> str:
+    """Return the result for a call that would be one card too many, or else nothing."""
+    if call.verdict.action != "ask":
+        return ""
+    waiting = [other for other in await tx.calls.unreported(call.chat) if other.state == "pending"]
+    return results.TOO_MANY_WAITING if len(waiting) >= limits.WAITING_CARDS else ""

@@ -1,0 +1,78 @@
+"""What people must be told although they did not just ask. Another layer finds the words."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from bot.store import Call, Chat, Transaction
+
+
+@dataclass(frozen=True)
+class CallCutOff:
+    """A call may or may not have taken effect."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class CallEndedUnheard:
+    """A call with effects has ended, and no model will say how."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class CardStillWaits:
+    """A card will expire soon, and this reader has not answered it."""
+
+    call: Call
+    chat: Chat
+    reader: int
+
+
+@dataclass(frozen=True)
+class PolicyChanged:
+    """The saved file is in force."""
+
+    changes: str  # a diff, and then any warnings
+
+
+@dataclass(frozen=True)
+class PolicyRefused:
+    """The saved file has mistakes, so the policy in force stays."""
+
+    errors: str
+
+
+@dataclass(frozen=True)
+class ToolsChanged:
+    """An MCP server describes its tools otherwise than an admin accepted."""
+
+    server: str
+    version: str  # names these very changes, so that accepting them accepts no later ones
+    changes: str
+
+
+@dataclass(frozen=True)
+class PolicyMisfitsTools:
+    """The policy in force has mistakes, given the tools that an MCP server now lists."""
+
+    server: str
+    errors: str
+
+
+@dataclass(frozen=True)
+class StartedFromBackup:
+    """Whatever was waiting asks again."""
+
+
+Event = (
+    CallCutOff
+    | CallEndedUnheard
+    | CardStillWaits
+    | PolicyChanged
+    | PolicyRefused
+    | ToolsChanged
+    | PolicyMisfitsTools
+    | StartedFromBackup
+)
+Announce = Callable[[Transaction, Event], Awaitable[None]]

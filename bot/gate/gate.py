@@ -1,0 +1,148 @@
+"""The gate as its users see it. A call's pause is rows, so nothing here waits for a person."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from bot.gate import results
+from bot.gate.admission import admit
+from bot.gate.answers import Answers
+from bot.gate.approvals import Approvals
+from bot.gate.edits import Editor
+from bot.gate.events import Announce
+from bot.gate.judge import Judge
+from bot.gate.outcomes import Answer, Answered, Edit
+from bot.gate.recovery import Recovery
+from bot.gate.runner import Runner, due_to_run
+from bot.gate.source import Places, Source
+from bot.gate.validation import Proposal, Validator
+from bot.policy import PolicyInForce
+from bot.store import Call, Chat, Store, Transaction
+from tools import Context
+from tools.registry import Registry
+
+Step = Callable[[], Awaitable[None]]  # work to do once the transaction that planned it has ended
+
+
+class Gate:
+    """Every call passes here. Methods that take a transaction run none of a tool's own code."""
+
+    def __init__(
+        self,
+        store: Store,
+        tools: Registry,
+        policy: PolicyInForce,
+        source: Source,
+        places: Places,
+        announce: Announce,
+        tool_timeout: float,
+    ) -> None:
+        self._store, self._source = store, source
+        self._validator = validator = Validator(tools)
+        self._judge = judge = Judge(tools, policy, source)
+        self.approvals = Approvals(store, validator, judge, places, announce)
+        self.recovery = Recovery(store, validator, source, announce)
+        self._answers = Answers(policy, judge, self.approvals, source)
+        self._editor = Editor(store, validator, judge)
+        self._runner = Runner(store, tools, validator, judge, source, announce, tool_timeout)
+        self._waiters: dict[asyncio.Event, Chat] = {}
+        store.on("work", self._wake_waiters)
+
+    async def validate(self, call: Call, context: Context) -> Proposal:
+        """Check a new call's tool and arguments, before the transaction that submits it."""
+        return await self._validator.validate(call, context)
+
+    async def submit(
+        self, tx: Transaction, proposals: Iterable[Proposal], refusal: str = ""
+    ) -> list[Call]:
+        """Record each call as denied, approved or pending. With a `refusal`, all end with that."""
+        return [await admit(tx, self._judge, proposal, refusal) for proposal in proposals]
+
+    async def submit_signed(self, tx: Transaction, proposal: Proposal) -> Call:
+        """Submit a call that its requester made in person: no card, if their vote is enough."""
+        [call] = await self.submit(tx, [proposal])
+        if call.state == "pending" and call.verdict.is_met_by([call.requester]):
+            await self._answers.vote(tx, call, call.requester)
+        tx.signal("work", call.chat)
+        return call
+
+    async def answer(self, tx: Transaction, call: Call, person: int, answer: Answer) -> Answered:
+        """Act on a person's answer to a card, and say what came of it."""
+        return await self._answers.take(tx, call, person, answer)
+
+    async def why_not(self, tx: Transaction, call: Call, person: int) -> Answered | None:
+        """Say why this person can't answer the call's card now, or return None if they can."""
+        return await self._answers.why_not(tx, call, person)
+
+    async def prepare_edit(self, call: Call, editor: int, name: str, typed: str) -> Edit:
+        """Make the answer that changes one argument. Raises ToolError if its preview fails."""
+        async with self._store.transaction() as tx:
+            context = await self._source.context(tx, call)
+        return await self._editor.prepare(call, context, editor, name, typed)
+
+    async def withdraw(self, tx: Transaction, calls: list[Call], by: int | None) -> int:
+        """Cancel the calls that haven't begun, and count them. None will resume a turn."""
+        stoppable = [call for call in calls if call.stoppable]
+        for call in stoppable:
+            await tx.calls.move(call, "cancelled", by, result=results.CANCELLED)
+        for call in calls:
+            if call.report == "late":
+                await tx.calls.update(call, report="quiet")
+        return len(stoppable)
+
+    async def step(self, tx: Transaction, thread: Chat) -> Step | None:
+        """Plan a thread's next work: raising cards, or running what is due.
+
+        Take one step at a time for a thread. A call found running here has lost its process.
+        """
+        calls = await tx.calls.unreported(thread)
+        await self.cut_off(tx, calls, "the assistant was restarted while it ran")
+        if unasked := [call for call in calls if call.state == "pending" and not call.expires_at]:
+            return partial(self.approvals.raise_cards, await self._with_contexts(tx, unasked))
+        if due := due_to_run(calls):
+            return partial(self._runner.run_together, await self._with_contexts(tx, due))
+        return None
+
+    async def cut_off(self, tx: Transaction, calls: list[Call], cause: str) -> None:
+        """End those of the calls that are marked running, although nothing is running them."""
+        for call in calls:
+            if call.state == "running":
+                await self._runner.cut_off(tx, call, cause)
+
+    async def set_paused(self, tx: Transaction, paused: bool, by: int) -> None:
+        """Stop every call with effects, waiting ones included, or lift that."""
+        await tx.facts.paused.set(paused)
+        tx.audit.add("paused" if paused else "resumed", by)
+        await self.approvals.review_all(tx)
+
+    async def wait(self, call_id: str, seconds: float) -> Call:
+        """Return the call once it has ended, or as it stands when the time is up."""
+        call, changed = await self._load(call_id), asyncio.Event()
+        self._waiters[changed] = call.chat
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not (call := await asyncio.shield(self._load(call_id))).ended:
+                        await changed.wait()
+                        changed.clear()
+        finally:
+            del self._waiters[changed]
+        return call
+
+    async def _load(self, call_id: str) -> Call:
+        async with self._store.transaction() as tx:
+            call = await tx.calls.get(call_id)
+        if not call:
+            raise KeyError(call_id)
+        return call
+
+    def _wake_waiters(self, thread: Chat) -> None:
+        for changed, awaited in self._waiters.items():
+            if awaited == thread:
+                changed.set()
+
+    async def _with_contexts(
+        self, tx: Transaction, calls: list[Call]
+    ) -> list[tuple[Call, Context]]:
+        return [(call, await self._source.context(tx, call)) for call in calls]

@@ -1,0 +1,47 @@
+"""What a model reads in place of a tool's result. It is stored, and never translated."""
+
+from bot import limits
+from bot.decision import Decision
+from bot.text import shorten
+from tools import OutcomeUnknown, ToolError
+from tools.redaction import redact
+
+ERROR_CHARS = 2000
+CANCELLED = "Cancelled. It did not run."
+CHANGED = "Not run: what it would act on has changed since it was approved. Look again first."
+EXPIRED = "Expired: nobody approved it in time. It did not run. Don't send it again unasked."
+ALREADY_WAITING = "Not run: the same call is already waiting for approval. Don't send it again."
+JUST_REJECTED = "Not run: the same call was just rejected. Don't send it again."
+TOO_MANY_WAITING = f"Not run: {limits.WAITING_CARDS} calls already wait for approval in this chat."
+UNKNOWN = (
+    "Outcome unknown: {cause}, so it may or may not have taken effect. "
+    "Don't repeat it. Tell the person to check."
+)
+# By the decision's cause, which is then also the call's ending.
+DENIALS = {
+    "invalid": "Error: {reason} Nothing ran.",
+    "error": "Denied: the call could not be checked. It did not run.",
+    "stranger": "Denied: the person who asked no longer has access. It did not run.",
+    "paused": "Denied: an admin has paused every action. It did not run. Tell the person.",
+    "no_quorum": "Denied: {reason} It did not run. Tell the person; an admin can mend the policy.",
+}
+
+
+def denial(decision: Decision) -> str:
+    if decision.why in DENIALS:
+        return DENIALS[decision.why].format(reason=decision.reason)
+    because = f": {decision.reason}" if decision.reason else ""
+    return f"Denied by the policy{because}. It did not run. Don't look for another way."
+
+
+def rejection(reason: str, by_requester: bool) -> str:
+    who = "the person" if by_requester else "an approver"
+    said = f'They said: "{redact(reason)}"' if reason else "Don't try it again, or another way."
+    return f"Rejected by {who}. It did not run. {said}"
+
+
+def describe_error(error: BaseException) -> str:
+    """Put a tool's exception into words, without secrets."""
+    is_for_the_model = isinstance(error, ToolError | OutcomeUnknown)
+    text = str(error) if is_for_the_model else f"{type(error).__name__}: {error}"
+    return shorten(redact(text), ERROR_CHARS)

@@ -1,0 +1,42 @@
+"""What the gate needs to know of the world that calls come from."""
+
+from typing import Protocol
+
+from bot.store import Call, Chat, Transaction
+from tools import Context, Result
+
+
+class Source(Protocol):
+    """Something that proposes calls, such as the assistant's chats."""
+
+    async def roles(self, tx: Transaction, call: Call) -> frozenset[str]:
+        """Return the roles that the requester has for this call: none if they have no access."""
+
+    async def context(self, tx: Transaction, call: Call) -> Context:
+        """Return what the tool is given beside its arguments."""
+
+    async def times_exposed(self, tx: Transaction, call: Call) -> int:
+        """Count how often untrusted text has arrived where the call came from, up to now."""
+
+    async def started(self, tx: Transaction, call: Call) -> None:
+        """Hear that the tool is about to run."""
+
+    async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
+        """Take the result of a tool that ran to its end."""
+
+
+class Places(Protocol):
+    """How chats and people relate on the screen in use."""
+
+    def private_chat(self, person: int) -> Chat:
+        """Return the chat that only this person reads."""
+
+    def owner(self, chat: Chat) -> int | None:
+        """Return the one person who reads this chat, or None for a group."""
+
+    def is_group(self, chat: Chat) -> bool:
+        return self.owner(chat) is None
+
+    def shows(self, chat: Chat, origin: Chat) -> bool:
+        """Say whether a list may hold what came from `origin`. A group sees only its own."""
+        return chat == origin or not self.is_group(chat)

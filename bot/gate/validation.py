@@ -1,0 +1,104 @@
+"""The tool's own code that comes before a run: validation and previews. Never in a transaction."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bot import limits
+from bot.decision import Decision
+from bot.gate.arguments import canonical, decimals_in, parse_arguments
+from bot.gate.results import describe_error
+from bot.store import Call
+from bot.text import shorten
+from tools import Context, Preview, ToolError
+from tools.base import Json
+from tools.function import in_thread
+from tools.registry import Registry
+
+log = logging.getLogger(__name__)
+FAULT_CHARS = 1000
+
+
+class NoSuchTool(ToolError):
+    """The name is unknown, or the tool's requirements aren't met."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A call that has been through validation. It has either arguments or a fault."""
+
+    call: Call
+    arguments: Json | None = None  # the one value that the policy, the card and the tool get
+    fault: Exception | None = None
+
+    def in_reply(self, reply: int, exposure: str, times_exposed: int) -> "Proposal":
+        """Return a copy whose call knows its reply, and what the chat held when it was made."""
+        known = {"reply": reply, "exposure": exposure, "times_exposed": times_exposed}
+        return replace(self, call=self.call.model_copy(update=known))
+
+
+class Validator:
+    def __init__(self, tools: Registry) -> None:
+        self._tools = tools
+
+    async def validate(self, call: Call, context: Context) -> Proposal:
+        """Validate a new call, and put the validated form of its arguments into it."""
+        proposal = await self._read(call, call.arguments, context)
+        if proposal.arguments is None:
+            call.arguments = shorten(call.arguments, limits.ARGUMENT_CHARS)
+        else:
+            call.given, call.arguments = call.arguments, canonical(proposal.arguments)
+            call.decimals = list(decimals_in(proposal.arguments))
+        return proposal
+
+    async def rebuild(self, call: Call, context: Context) -> Proposal:
+        """Make a stored call's value again. The caller must check that it is the one shown.
+
+        It comes from what the model wrote, so that no validator is applied to its own output.
+        Only a default that differs each time, such as a random id, needs the shown form.
+        """
+        proposal = await self._read(call, call.given or call.arguments, context)
+        if call.given and proposal.arguments is not None and not is_as_shown(proposal):
+            from_shown = await self._read(call, call.arguments, context)
+            if is_as_shown(from_shown):
+                return from_shown
+        return proposal
+
+    async def preview(self, proposal: Proposal, context: Context) -> Preview | None:
+        """Ask the tool what a call would do. Raises ToolError, whatever went wrong."""
+        try:
+            if proposal.arguments is None:
+                raise proposal.fault or ToolError()
+            tool = self._tools.known[proposal.call.tool]
+            async with asyncio.timeout(limits.PREVIEW_SECONDS):
+                return await tool.preview(proposal.arguments, context)
+        except (Exception, SystemExit) as error:
+            raise ToolError(describe_error(error)) from None
+
+    async def _read(self, call: Call, text: str, context: Context) -> Proposal:
+        try:
+            async with asyncio.timeout(limits.PREVIEW_SECONDS):
+                arguments = await in_thread(partial(self._apply_schema, call.tool, text, context))
+        except ToolError as fault:
+            return Proposal(call, fault=fault)
+        except Exception as fault:
+            log.exception("Could not validate a call to %r", call.tool)
+            return Proposal(call, fault=fault)
+        return Proposal(call, arguments)
+
+    def _apply_schema(self, name: str, text: str, context: Context) -> Json:
+        tool = self._tools.known.get(name)
+        if not tool or tool.lacks(self._tools.settings):
+            raise NoSuchTool(f"there is no tool named {name!r}.")
+        return tool.validate(parse_arguments(text), context)
+
+
+def is_as_shown(proposal: Proposal) -> bool:
+    """Say whether the value is exactly what the call's row, and so its card, shows."""
+    arguments = proposal.arguments
+    return arguments is not None and canonical(arguments) == proposal.call.arguments
+
+
+def invalid(reason: str) -> Decision:
+    return Decision("deny", "invalid", reason=shorten(reason, FAULT_CHARS))

@@ -1,0 +1,127 @@
+"""Building the gate and the agent. Each part is given what it uses, here and once."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from bot.agent.asking import ModelAsker
+from bot.agent.budgets import Budgets
+from bot.agent.context.catalogue import Catalogue
+from bot.agent.context.loading import WindowLoader
+from bot.agent.loop import Agent
+from bot.agent.progress import Progress
+from bot.agent.schedules import Schedules
+from bot.agent.source import ChatSource
+from bot.agent.step import Thinker
+from bot.agent.turns import Turns
+from bot.agent.uploads import Download, Uploads
+from bot.cards.card import CardWriter
+from bot.cards.notices import Notices
+from bot.gate import Gate, Places
+from bot.gate.policy_file import PolicyKeeper
+from bot.gate.tool_changes import ToolChanges
+from bot.policy import PolicyInForce
+from bot.providers import Models
+from bot.runtime import clock
+from bot.runtime.lanes import Lanes, Work
+from bot.settings import Settings
+from bot.store import Chat, Store
+from tools.registry import Registry
+
+
+async def no_download(_: str) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What the agent needs of the place where people chat."""
+
+    places: Places
+    progress: Progress
+    download: Download = no_download
+
+
+class Assistant:
+    """The parts below any screen. Only `bot.runtime` and `bot.cli` hold it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        tools: Registry,
+        policy: PolicyInForce,
+        models: Models,
+        screen: Screen,
+    ) -> None:
+        self.settings, self.store, self.tools = settings, store, tools
+        self.policy, self.models = policy, models
+        places, progress = screen.places, screen.progress
+        self.notices = Notices(policy, places, settings.zone)
+        self.cards = CardWriter(places, settings.zone)
+        announce = self.notices.announce
+
+        catalogue = Catalogue(tools, policy, settings.catalogue_chars)
+        self.source = source = ChatSource(settings, store, policy, catalogue, places, progress)
+        self.gate = gate = Gate(
+            store, tools, policy, source, places, announce, settings.tool_timeout
+        )
+        self.keeper = PolicyKeeper(settings, store, tools, policy, gate.approvals, announce)
+        self.tool_changes = ToolChanges(settings, store, tools, policy, announce)
+
+        self.budgets = Budgets(policy, settings.zone)
+        self.schedules = Schedules(source)
+        self.turns = Turns(gate, places)
+        windows = WindowLoader(settings, tools, policy, catalogue, source)
+        asker = ModelAsker(store, tools, models, progress, settings.fallback_model)
+        thinker = Thinker(store, policy, gate, source, self.budgets, windows, asker, progress)
+        uploads = Uploads(settings, store, source, progress, screen.download)
+        self._agent = Agent(store, gate, self.turns, thinker, uploads, progress)
+
+    async def take_charge(self) -> None:
+        """Put the rows in order, in the one process that reads the policy file."""
+        has_older_calls = await self.gate.recovery.complete_older_calls()
+        async with self.store.transaction() as tx:
+            await self.gate.recovery.distrust_backup(tx)
+            await self.keeper.adopt(tx, self.policy.current)
+            if has_older_calls:
+                await self.gate.approvals.review_all(tx)
+
+    async def keep_time(self) -> None:
+        await clock.keep_time(self.store, self.gate.approvals, self.schedules)
+
+    @contextlib.asynccontextmanager
+    async def at_work(
+        self, guard: Callable[[Work], Work] = lambda work: work
+    ) -> AsyncIterator[Lanes]:
+        """Work on the chats that are woken. On the way out, running tools get time to finish."""
+        lanes = Lanes(guard(self._advance))
+        async with self.tool_changes.connected():
+            try:
+                yield lanes
+            finally:
+                self._agent.wind_down()
+                await lanes.close(self.settings.shutdown_grace)
+
+    @contextlib.asynccontextmanager
+    async def working_alone(self) -> AsyncIterator[Lanes]:
+        """Work on every chat, as the only process that does."""
+        async with self.at_work() as lanes:
+            self.store.on("work", lanes.wake)
+            await clock.pick_up(self.store)
+            yield lanes
+
+    async def _advance(self, chat: Chat) -> None:
+        self.tools.check_requirements()
+        await self._agent.advance(chat)
+
+
+@contextlib.asynccontextmanager
+async def open_assistant(
+    settings: Settings, store: Store, tools: Registry, policy: PolicyInForce, screen: Screen
+) -> AsyncIterator[Assistant]:
+    async with contextlib.aclosing(Models(settings)) as models:
+        assistant = Assistant(settings, store, tools, policy, models, screen)
+        async with store.transaction() as tx:
+            await assistant.tool_changes.follow_stored(tx)
+        yield assistant

@@ -1,0 +1,59 @@
+"""The process behind `signoff run`: the whole bot, or the front of a cluster."""
+
+import contextlib
+import logging
+
+from bot.policy import PolicyInForce, load_policy
+from bot.policy.load import describe_warnings
+from bot.runtime import cluster, databases, housekeeping, wiring
+from bot.runtime.assistant import open_assistant
+from bot.runtime.jobs import then_wait, until_one_ends, until_signalled
+from bot.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+async def serve(settings: Settings) -> None:
+    """Run until a signal comes, or one of the standing jobs fails."""
+    tools = wiring.load_tools(settings)
+    policy = PolicyInForce(load_policy(settings, tools))
+    wiring.check_settings(settings)
+
+    from bot.runtime import telegram_side
+    from bot.telegram.api import publish_menu
+    from bot.telegram.commands.menu import PUBLISHED
+
+    async with contextlib.AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        store = await enter(databases.open_as_owner(settings))
+        connection = await enter(telegram_side.connected(settings, store, policy))
+        assistant = await enter(open_assistant(settings, store, tools, policy, connection.screen))
+        await assistant.take_charge()
+        router = await enter(telegram_side.answering(assistant, connection))
+        if settings.status_listen:
+            from bot.runtime.status import status_endpoints
+
+            await enter(
+                status_endpoints(store, settings.status_listen, bool(settings.database_url))
+            )
+        if settings.database_url:
+            await cluster.become_front(assistant)
+            duty = cluster.hand_out_work(assistant)
+        else:
+            await enter(assistant.working_alone())
+            duty = wiring.check_model(assistant.models, settings.model)
+        log.info("Running as @%s with %s.", connection.bot.username, settings.model)
+        for warning in describe_warnings(policy.current):
+            log.warning("%s", warning)
+        if not policy.current.admins:
+            link = router.pairing_link()
+            print(f"\nOpen this link within an hour to become the admin:\n  {link}\n", flush=True)
+        await until_one_ends(
+            until_signalled(),
+            telegram_side.receive(settings, store, router),
+            assistant.keep_time(),
+            assistant.keeper.watch(),
+            housekeeping.keep_house(settings, store),
+            then_wait(publish_menu(connection.bot, PUBLISHED)),
+            then_wait(duty),
+        )

@@ -1,0 +1,129 @@
+"""The small facts in the `state` table, each under one name and with one type."""
+
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from bot.store.sql import Chat
+from bot.store.tables.state import State
+
+T = TypeVar("T")
+MOVED, PARTIAL = "moved:", "partial:"
+adapter_for = cache(TypeAdapter)
+
+
+class EditInProgress(NamedTuple):
+    call: str
+    argument: str
+    until: float
+
+
+class OpenQuestion(NamedTuple):
+    code: str  # that its buttons carry
+    asked_at: float
+
+
+class Front(BaseModel):
+    home: str  # the mark in its data folder
+    build: str  # a hash of its version and its tools
+
+
+class Fact(Generic[T]):
+    """One value, or None while it is not set. A value of another type is an error."""
+
+    def __init__(self, state: State, key: str, kind: type[T]) -> None:
+        self._state, self._key = state, key
+        self._adapter: TypeAdapter[T] = adapter_for(kind)  # type: ignore[arg-type]
+
+    async def get(self) -> T | None:
+        stored = await self._state.get(self._key)
+        return None if stored is None else self._adapter.validate_python(stored)
+
+    async def set(self, value: T) -> None:
+        await self._state.set(self._key, self._adapter.dump_python(value, mode="json"))
+
+    async def clear(self) -> None:
+        await self._state.clear(self._key)
+
+
+class Facts:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    @property
+    def policy(self) -> Fact[str]:
+        """The text of the policy in force."""
+        return Fact(self._state, "policy", str)
+
+    @property
+    def paused(self) -> Fact[bool]:
+        """Whether an admin has stopped every call with effects."""
+        return Fact(self._state, "paused", bool)
+
+    @property
+    def backup_made_at(self) -> Fact[float]:
+        """Set only in a backup, whose waiting calls may have run since."""
+        return Fact(self._state, "backup_made_at", float)
+
+    def restored(self, chat: Chat) -> Fact[bool]:
+        """Whether this chat may be repeating what it did after a backup was made."""
+        return Fact(self._state, f"restored:{chat}", bool)
+
+    def accepted_definition(self, tool: str) -> Fact[str]:
+        """What an MCP server said of this tool when an admin last accepted it."""
+        return Fact(self._state, f"accepted:{tool}", str)
+
+    def listing(self, server: str) -> Fact[list[dict[str, Any]]]:
+        """The tools that an MCP server last listed."""
+        return Fact(self._state, f"listing:{server}", list[dict[str, Any]])
+
+    @property
+    def listings_stamp(self) -> Fact[str]:
+        """Changes whenever a listing does."""
+        return Fact(self._state, "listings", str)
+
+    def edit_in_progress(self, chat: Chat, person: int) -> Fact[EditInProgress]:
+        """The argument whose new value this person's next message is."""
+        return Fact(self._state, f"editing:{chat}:{person}", EditInProgress)
+
+    def erasure_question(self, chat: Chat, person: int) -> Fact[OpenQuestion]:
+        """The confirmation that /forget waits for."""
+        return Fact(self._state, f"forgetting:{chat}:{person}", OpenQuestion)
+
+    @property
+    def audit_head(self) -> Fact[tuple[int, str]]:
+        """The newest audit row's number and hash, kept apart so that removing that row shows."""
+        return Fact(self._state, "audit_head", tuple[int, str])
+
+    @property
+    def listening_at(self) -> Fact[float]:
+        """When updates were last known to arrive."""
+        return Fact(self._state, "listening_at", float)
+
+    @property
+    def front(self) -> Fact[Front]:
+        """What a cluster's workers must have in common with its front."""
+        return Fact(self._state, "front", Front)
+
+    @property
+    def workers(self) -> Fact[int]:
+        """How many of a cluster's workers are alive."""
+        return Fact(self._state, "workers", int)
+
+    def new_id_of(self, chat_id: int) -> Fact[int]:
+        """The id that a group has had since it moved."""
+        return Fact(self._state, f"{MOVED}{chat_id}", int)
+
+    async def new_ids(self) -> dict[int, int]:
+        """Return the new id of every group that has moved, by its first."""
+        return {int(old): new for old, new in (await self._state.under(MOVED)).items()}
+
+    def partial_reply(self, chat: Chat, message: int) -> Fact[bool]:
+        """Set while half a reply is on show, so that a crash leaves none behind."""
+        return Fact(self._state, f"{PARTIAL}{chat}/{message}", bool)
+
+    async def partial_replies(self) -> list[tuple[Chat, int]]:
+        """List the chat and message of every half reply that is on show."""
+        places = (key.split("/") for key in await self._state.under(PARTIAL))
+        return [(Chat.parse(chat), int(message)) for chat, message in places]

@@ -13,7 +13,7 @@ _ids: ContextVar[Mapping[str, str]] = ContextVar("ids")
 
 
 def log_about(**ids: object) -> None:
-    """For the rest of this task, and the tasks that it starts."""
+    """Put these ids on the log lines of this task, and of the tasks that it starts."""
     _ids.set({name: str(value) for name, value in ids.items()})
 
 

@@ -114,7 +114,7 @@ class Settings(ToolSettings):
 
     @classmethod
     def variables(cls) -> dict[str, str]:
-        """Each field's name in the environment."""
+        """Return each field's name in the environment."""
         return {
             name: str(field.validation_alias or f"SIGNOFF_{name.upper()}")
             for name, field in cls.model_fields.items()
@@ -162,7 +162,7 @@ def find_home() -> Path:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """The file's variables. A line that would be skipped or ignored is an error instead."""
+    """Read the file's variables. A line that would be skipped or ignored is an error."""
     known = Settings.variables().values()
     values: dict[str, str] = {}
     for entry in parse_stream(io.StringIO(read_typed_file(path) if path.exists() else "")):
@@ -180,7 +180,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 def load_settings() -> Settings:
-    """The environment wins over `.env`. Neither's values are quoted in an error."""
+    """Read the settings. The environment wins over `.env`, and no error quotes a value."""
     home = find_home()
     in_file = read_env_file(home / ".env")
     given: dict[str, Any] = {

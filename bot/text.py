@@ -22,12 +22,12 @@ def visible(text: str, keep: str = "") -> str:
 
 
 def without_controls(text: str) -> str:
-    """For prose on a terminal, where a control character is a command."""
+    """Spell out control characters, which a terminal would take as commands."""
     return "".join(visible(c, "\n\t") if unicodedata.category(c) == "Cc" else c for c in text)
 
 
 def well_formed(text: str) -> str:
-    """Without the half characters and NULs that no database or API takes."""
+    """Replace the half characters and NULs that no database or API takes."""
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
@@ -43,6 +43,6 @@ def cap(text: str, limit: int) -> str:
 
 
 def typed_links(text: str) -> list[str]:
-    """Each also without the punctuation that may belong to the sentence around it."""
+    """Find the web addresses, each also without punctuation that may end its sentence."""
     found = re.findall(r"https?://[^\s<>]+", text)[:MOST_LINKS]
     return sorted({form for link in found for form in (link, link.rstrip(".,;:!?)]}\"'»"))})

@@ -1,4 +1,4 @@
-"""Validates a call's arguments once, for the policy, the card and the tool alike."""
+"""Validate a call's arguments once, for the policy, the card and the tool alike."""
 
 import copy
 from collections.abc import Callable
@@ -30,7 +30,7 @@ REFUSED_KINDS = {
 
 
 class UnusableType(TypeError):
-    """Says why a type cannot be an argument, and what to use instead."""
+    """Say why a type cannot be an argument, and what to use instead."""
 
 
 class Arguments(dict[str, Any]):
@@ -41,7 +41,7 @@ class Arguments(dict[str, Any]):
     as_validated: Json
 
     def is_unchanged_from(self, model: type[BaseModel]) -> bool:
-        """Tells whether this model validated them, and nobody has edited them since."""
+        """Say whether this model validated them, and nobody has edited them since."""
         return self.model is model and self == self.as_validated
 
 
@@ -58,7 +58,7 @@ class ArgumentReader:
         )
 
     def read(self, given: Json, workspace: Workspace) -> Arguments:
-        """Validates the given JSON. Raises ToolError, naming the arguments at fault."""
+        """Validate the given JSON. Raises ToolError, naming the arguments at fault."""
         try:
             parsed = self._validator.validate_json(
                 to_json(given), extra="forbid", context=workspace
@@ -73,13 +73,13 @@ class ArgumentReader:
         return arguments
 
     def values_of(self, arguments: Json, workspace: Workspace) -> BaseModel:
-        """Returns the Python values, validating first unless `read` made exactly these."""
+        """Return the Python values, validating first unless `read` made exactly these."""
         if isinstance(arguments, Arguments) and arguments.is_unchanged_from(self.model):
             return arguments.parsed
         return self.read(arguments, workspace).parsed
 
     def _describe(self, fault: ErrorDetails) -> str:
-        """Says where a fault is and what it is, in the names that the model knows."""
+        """Say where a fault is and what it is, in the names that the model knows."""
         path = [str(part) for part in fault["loc"] if part not in (FROM_JSON, FROM_PYTHON)]
         if path and fault["type"] != "extra_forbidden":
             # A fault in a default is reported under the field's own name.
@@ -87,7 +87,7 @@ class ArgumentReader:
         return f"{'.'.join(path)}: {fault['msg']}"
 
     def _adapt(self, original: Any) -> Any:
-        """Copies a core schema so that defaults are validated, and notes its fields' names."""
+        """Copy a core schema so that defaults are validated, and note its fields' names."""
         schema = map_children(original, self._adapt)
         kind = schema.get("type")
         refuse_if_unusable(schema)
@@ -103,7 +103,7 @@ class ArgumentReader:
 
 
 def map_children(schema: Json, change: Callable[[Any], Any]) -> Json:
-    """Copies a core schema, with `change` applied to each schema directly inside it."""
+    """Copy a core schema, with `change` applied to each schema directly inside it."""
 
     def apply(child: Any) -> Any:
         if isinstance(child, list | tuple):
@@ -120,7 +120,7 @@ def map_children(schema: Json, change: Callable[[Any], Any]) -> Json:
 
 
 def refuse_if_unusable(schema: Json) -> None:
-    """Raises UnusableType for a value that cannot be both shown and handed over."""
+    """Raise UnusableType for a value that cannot be both shown and handed over."""
     if schema.get("type") in REFUSED_KINDS:
         raise UnusableType(REFUSED_KINDS[schema["type"]])
     if schema.get("init_only"):
@@ -135,7 +135,7 @@ def refuse_if_unusable(schema: Json) -> None:
 
 
 def can_validate_default(schema: Json) -> bool:
-    """Tells whether a default stands for a given value, rather than for the lack of one."""
+    """Say whether a default stands for a given value, rather than for the lack of one."""
     default = schema.get("default", ...)
     if default is None or default is MISSING:
         return False
@@ -147,7 +147,7 @@ def can_validate_default(schema: Json) -> bool:
 
 
 def accept_python_defaults(schema: Json) -> Json:
-    """Lets a type that reads JSON in a way of its own also read a default, such as Path(".")."""
+    """Let a type that reads JSON in a way of its own also read a default, such as Path(".")."""
 
     def origin(value: Any) -> str:
         return FROM_JSON if type(value) in JSON_TYPES else FROM_PYTHON
@@ -157,7 +157,7 @@ def accept_python_defaults(schema: Json) -> Json:
 
 
 def json_names(schema: Json) -> Names:
-    """Maps each field of a model, dataclass or TypedDict to the name that it is given by."""
+    """Map each field of a model, dataclass or TypedDict to the name that it is given by."""
     by_alias = schema.get("config", {}).get("validate_by_alias", True)
     if schema.get("root_model") or not by_alias:
         return {}
@@ -172,7 +172,7 @@ def json_names(schema: Json) -> Names:
 
 
 def first_alias(field: Json) -> str | None:
-    """Returns the field's first alias that is one key, as its JSON Schema does."""
+    """Return the field's first alias that is one key, as its JSON Schema does."""
     alias = field.get("validation_alias")
     if isinstance(alias, str):
         return alias
@@ -183,7 +183,7 @@ def first_alias(field: Json) -> str | None:
 
 
 def remember_aliases(schema: Json) -> Json:
-    """Makes a TypedDict's value carry its aliases, since it has no class to find them by."""
+    """Make a TypedDict's value carry its aliases, since it has no class to find them by."""
     names = json_names(schema)
     if all(name == alias for name, alias in names.items()):
         return schema

@@ -66,24 +66,24 @@ class Tool(ABC):
 
     @property
     def claims_read_only(self) -> bool:
-        """Tells whether its server calls it read-only. That is a hint, and grants nothing."""
+        """Say whether its server calls it read-only. That is a hint, and grants nothing."""
         return False
 
     def lacks(self, settings: ToolSettings) -> str | None:
-        """Says why the tool cannot be offered and how to fix that, or None if it can be."""
+        """Say why the tool cannot be offered and how to fix that, or None if it can be."""
         return None
 
     @abstractmethod
     def validate(self, arguments: Json, context: Context) -> Json:
-        """Returns the arguments as the tool will really use them, or raises ToolError.
+        """Return the arguments as the tool will really use them, or raise ToolError.
 
         Give `preview` and `run` this very object: a copy may be validated again.
         """
 
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
-        """Describes what the call would do, without doing it."""
+        """Describe what the call would do, without doing it."""
         return None
 
     @abstractmethod
     async def run(self, arguments: Json, context: Context) -> Result:
-        """Carries out the call."""
+        """Carry out the call."""

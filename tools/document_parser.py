@@ -39,7 +39,7 @@ def pdf_text(content: bytes) -> str:
 
 
 def office_text(content: bytes, suffix: str) -> str:
-    """One converter, called directly: MarkItDown itself guesses kinds and can fetch."""
+    """Read an Office file with its one converter. MarkItDown itself guesses, and can fetch."""
     if content.startswith(COMPOUND_FILE):
         sys.exit(Fault.OLD_OR_ENCRYPTED)
     try:

@@ -30,7 +30,7 @@ class NeedsExtra(ToolError):
 
 
 async def text_of(file: Path) -> str:
-    """The suffix decides how the file is read."""
+    """Read a file's text in the way that its suffix calls for."""
     is_parsed = file.suffix.lower() in document_parser.SUFFIXES
     most = DOCUMENT_BYTES if is_parsed else MAX_TEXT_BYTES
     try:
@@ -48,7 +48,7 @@ async def text_of(file: Path) -> str:
 
 
 async def parsed(file: Path) -> str:
-    """In a process of its own, since a small file can unpack into any amount of work."""
+    """Parse in a process of its own, since a small file can unpack into any amount of work."""
     program = [sys.executable, "-P", document_parser.__file__, file.suffix.lower()]
     program += map(str, (SECONDS, MEMORY_BYTES, TEXT_CHARS))
     async with slots(asyncio.get_running_loop()):
@@ -73,7 +73,7 @@ def slots(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
 
 
 def refusal(file: Path, code: int) -> ToolError:
-    """In our own words: a parser's message can quote the file, which is untrusted."""
+    """Word a parser's failure ourselves, since its message can quote the untrusted file."""
     if code == Fault.NO_EXTRA:
         return NeedsExtra(f'{file.name!r} needs an extra. An admin runs: pip install ".[office]"')
     reasons = {

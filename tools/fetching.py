@@ -31,7 +31,7 @@ def host_name(url: httpx.URL) -> str:
 
 
 def parse_url(text: str) -> httpx.URL:
-    """Only what the policy's `host_in`, this client and the resolver all read alike."""
+    """Parse an address, if `host_in`, this client and the resolver all read it alike."""
     if len(text) > MAX_URL_CHARS:
         raise ValueError(f"an address has at most {MAX_URL_CHARS} characters")
     if not text.lower().startswith(("http://", "https://")):
@@ -53,7 +53,7 @@ def parse_url(text: str) -> httpx.URL:
 
 
 def as_given(url: str) -> str:
-    """Not normalised: the gate compares links as typed, and a last slash matters to a server."""
+    """Check an address and keep its spelling: links are compared as they were typed."""
     parse_url(url)
     return url
 
@@ -99,7 +99,7 @@ async def permitted_addresses(host: str, private_hosts: Iterable[str]) -> list[s
 
 @contextlib.asynccontextmanager
 async def send(request: httpx.Request) -> AsyncIterator[httpx.Response]:
-    """A bare transport has no proxies, cookies or redirects, and logs no address."""
+    """Send a request over a bare transport: no proxies, cookies, redirects or logging."""
     for name, value in HEADERS.items():
         request.headers.setdefault(name, value)
     request.extensions["timeout"] = {"connect": CONNECT_SECONDS}
@@ -110,7 +110,7 @@ async def send(request: httpx.Request) -> AsyncIterator[httpx.Response]:
 
 @contextlib.asynccontextmanager
 async def guarded_get(url: httpx.URL, private_hosts: list[str]) -> AsyncIterator[httpx.Response]:
-    """Connects to an address that was checked: a second lookup could give another."""
+    """Fetch from the very address that was checked. A second lookup could give another."""
     host = host_name(url)
     for address in await permitted_addresses(host, private_hosts):
         request = httpx.Request(
@@ -127,7 +127,7 @@ async def guarded_get(url: httpx.URL, private_hosts: list[str]) -> AsyncIterator
 
 
 async def read_body(response: httpx.Response) -> bytes:
-    """Unpacked here, because httpx would unpack any amount."""
+    """Read and unpack an answer up to the limit. httpx would unpack any amount."""
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk
@@ -149,7 +149,7 @@ def check_size(body: bytes | bytearray) -> None:
 
 
 def text_type(response: httpx.Response) -> str:
-    """The answer's media type, which must be one of text."""
+    """Return the answer's media type, which must be one of text."""
     kind: str = response.headers.get("Content-Type", "text/plain").split(";")[0].strip().lower()
     if not TEXT_TYPE.fullmatch(kind):
         raise ToolError(f"The answer is {kind[:80]}. Only HTML, text, JSON and XML can be read.")

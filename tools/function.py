@@ -34,7 +34,7 @@ class FunctionTool(Tool):
     requirement: Requirement | None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Calls the plain function, for its author's own tests."""
+        """Call the plain function, for its author's own tests."""
         return self.function(*args, **kwargs)
 
     def lacks(self, settings: ToolSettings) -> str | None:
@@ -65,7 +65,7 @@ class FunctionTool(Tool):
         return Result(to_json(value, fallback=str, bytes_mode="base64").decode())
 
     def _values_for(self, function: Function, arguments: Json, context: Context) -> dict[str, Any]:
-        """Picks the validated values that the function has parameters for."""
+        """Pick the validated values that the function has parameters for."""
         parsed = self.reader.values_of(arguments, context.workspace)
         parameters = inspect.signature(function, eval_str=True).parameters
         names = [name for name, parameter in parameters.items() if not is_context(parameter)]
@@ -73,7 +73,7 @@ class FunctionTool(Tool):
 
 
 async def call_function(function: Function, values: dict[str, Any], context: Context) -> Any:
-    """Calls a sync or async function, adding the context if it asks for one."""
+    """Call a sync or async function, adding the context if it asks for one."""
     parameters = inspect.signature(function, eval_str=True).parameters
     context_names = [name for name, parameter in parameters.items() if is_context(parameter)]
     with contextlib.ExitStack() as stack:
@@ -94,7 +94,7 @@ async def call_function(function: Function, values: dict[str, Any], context: Con
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
-    """Runs blocking work in a thread of its own, and returns its result.
+    """Run blocking work in a thread of its own, and return its result.
 
     In a shared pool, hung tools would hold up others, and the exit.
     """
@@ -136,7 +136,7 @@ def tool(
     preview: Function | None = None,
     requires: Requirement | None = None,
 ) -> FunctionTool | Callable[[Function], FunctionTool]:
-    """Makes a function a tool. Unless it is marked `read_only`, it counts as having effects."""
+    """Make a function a tool. Unless it is marked `read_only`, it counts as having effects."""
 
     def wrap(function: Function) -> FunctionTool:
         if not VALID_NAME.fullmatch(function.__name__):

@@ -47,7 +47,7 @@ def bubblewrap(mounts: list[str], program: list[str]) -> list[str]:
 
 
 def confined(command: str, workspace: Path, private: list[Path]) -> list[str]:
-    """The program that runs a command with the workspace in view, and nothing private."""
+    """Build the program that runs a command with the workspace in view, and nothing private."""
     workspace, hidden = workspace.resolve(), {path.resolve() for path in private if path.exists()}
     if any(path.is_relative_to(workspace) for path in hidden):
         raise ToolError("The workspace holds the bot's own files. An admin must move it.")
@@ -58,7 +58,7 @@ def confined(command: str, workspace: Path, private: list[Path]) -> list[str]:
 
 
 def cover(path: Path) -> list[str]:
-    """Mounts that hide a path wherever a system folder would show it."""
+    """List the mounts that hide a path wherever a system folder would show it."""
     mounts = []
     for folder in map(Path, SYSTEM):
         if path.is_relative_to(folder.resolve()):
@@ -70,7 +70,7 @@ def cover(path: Path) -> list[str]:
 
 @functools.cache
 def fault() -> str | None:
-    """Why there is no sandbox here. Being installed isn't enough: containers often forbid it."""
+    """Say why there is no sandbox here, if so. Containers often forbid one that is installed."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
     try:
@@ -88,7 +88,7 @@ def fault() -> str | None:
 
 
 def usage(first: int) -> tuple[int, int]:
-    """The threads and the bytes of memory of a process and its descendants."""
+    """Count the threads and the bytes of memory of a process and its descendants."""
     import psutil
 
     try:
@@ -147,7 +147,7 @@ async def comes(event: asyncio.Event, seconds: float) -> bool:
 
 
 async def run(program: list[str], folder: Path) -> str:
-    """The exit code and the output. Raises OutcomeUnknown if it had to be killed."""
+    """Run a program for its exit code and output. Raises OutcomeUnknown if it was killed."""
     process, running = await asyncio.get_running_loop().subprocess_exec(
         Running,
         *program,

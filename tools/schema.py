@@ -1,4 +1,4 @@
-"""Builds a tool's description, JSON Schema and validator from its function."""
+"""Build a tool's description, JSON Schema and validator from its function."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -20,13 +20,13 @@ MAX_INLINED = 200  # references that fan out could otherwise grow without bound
 
 
 def is_context(parameter: inspect.Parameter) -> bool:
-    """Tells whether the parameter takes the Context, which is not an argument of the call."""
+    """Say whether the parameter takes the Context, which is not an argument of the call."""
     annotation = parameter.annotation
     return get_origin(annotation) is None and Context in getattr(annotation, "__mro__", ())
 
 
 def read_signature(function: Callable[..., Any]) -> tuple[str, Json, ArgumentReader]:
-    """Returns the function's description, and the JSON Schema and reader of its arguments."""
+    """Return the function's description, and the JSON Schema and reader of its arguments."""
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
     if not doc.description:
         raise TypeError(f"{function.__name__} needs a docstring: it tells the model what it is for")
@@ -49,7 +49,7 @@ def read_signature(function: Callable[..., Any]) -> tuple[str, Json, ArgumentRea
 
 
 def field_for(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]:
-    """Returns the annotation and the default of a parameter's pydantic field."""
+    """Return the annotation and the default of a parameter's pydantic field."""
     kind, metadata = parameter.annotation, []
     if get_origin(kind) is Annotated:
         kind, *metadata = get_args(kind)
@@ -64,7 +64,7 @@ def field_for(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]
 
 
 def build(tool_name: str, fields: dict[str, Any]) -> tuple[Json, ArgumentReader]:
-    """Builds the JSON Schema and the reader for these fields."""
+    """Build the JSON Schema and the reader for these fields."""
     prefixed = {FIELD_PREFIX + name: field for name, field in fields.items()}
     model = create_model(tool_name, __config__=CONFIG, **prefixed)
     model.model_rebuild()  # raises if a name in a type is undefined
@@ -73,7 +73,7 @@ def build(tool_name: str, fields: dict[str, Any]) -> tuple[Json, ArgumentReader]
 
 
 def name_the_unusable_argument(tool_name: str, fields: dict[str, Any]) -> None:
-    """Raises TypeError for the first argument that cannot be built on its own."""
+    """Raise TypeError for the first argument that cannot be built on its own."""
     for name, field in fields.items():
         start = f"{tool_name}: the type of {name} cannot be used"
         try:
@@ -88,7 +88,7 @@ def name_the_unusable_argument(tool_name: str, fields: dict[str, Any]) -> None:
 
 
 def compact(schema: Json) -> Json:
-    """Inlines references, which Ollama drops, and leaves out titles, which only cost tokens."""
+    """Inline references, which Ollama drops, and leave out titles, which only cost tokens."""
     inlined, kept_a_reference = 0, False
 
     def walk(node: Any, within: tuple[str, ...]) -> Any:

@@ -47,6 +47,6 @@ class ToolSettings(BaseSettings):
         self._environment = variables
 
     def read_json(self, name: str, model: type[Model]) -> Model | None:
-        """A file in the home, which may name variables from `.env` and the environment."""
+        """Read a file in the home, which may name variables from `.env` and the environment."""
         path = self.home / name
         return read_json_file(path, model, self._environment) if path.exists() else None

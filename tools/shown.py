@@ -29,7 +29,7 @@ class AliasedDict(dict[str, Any]):
 
 
 def show(value: Any, names: dict[type, Names]) -> Any:
-    """Returns the value in JSON's types. Decimals stay numbers, for the policy to compare."""
+    """Return the value in JSON's types. Decimals stay numbers, for the policy to compare."""
     if isinstance(value, Enum):
         return to_jsonable_python(value)
     if isinstance(value, Decimal):
@@ -56,7 +56,7 @@ def show(value: Any, names: dict[type, Names]) -> Any:
 
 
 def fields_of(value: Any, names: dict[type, Names]) -> list[tuple[str, Any]] | None:
-    """Lists a model's, dataclass's or aliased TypedDict's fields under their JSON names."""
+    """List a model's, dataclass's or aliased TypedDict's fields under their JSON names."""
     aliases = names.get(type(value), {})
     if isinstance(value, AliasedDict):
         fields, aliases = dict(value), value.names
@@ -71,7 +71,7 @@ def fields_of(value: Any, names: dict[type, Names]) -> list[tuple[str, Any]] | N
 
 
 def show_pairs(pairs: Iterable[tuple[Any, Any]], names: dict[type, Names]) -> Json:
-    """Builds a JSON object, refusing keys that would hide one another."""
+    """Build a JSON object, refusing keys that would hide one another."""
     shown: Json = {}
     for key, item in pairs:
         text = str(show(key, names))
@@ -82,7 +82,7 @@ def show_pairs(pairs: Iterable[tuple[Any, Any]], names: dict[type, Names]) -> Js
 
 
 def show_bytes(value: bytes | bytearray) -> str | Json:
-    """Returns the bytes as text if they are UTF-8, and otherwise in labelled base64."""
+    """Return the bytes as text if they are UTF-8, and otherwise in labelled base64."""
     try:
         return value.decode()
     except UnicodeDecodeError:
@@ -90,7 +90,7 @@ def show_bytes(value: bytes | bytearray) -> str | Json:
 
 
 def show_other(value: Any, names: dict[type, Names]) -> Any:
-    """Shows a single value, such as a date, or an object that a validator made."""
+    """Show a single value, such as a date, or an object that a validator made."""
     kind = type(value)
     if isinstance(value, Iterator) or callable(value):
         raise cannot_show(kind)

@@ -33,7 +33,7 @@ class Trash:
         draft.rename(folder)
 
     def versions(self) -> list[Version]:
-        """Newest first."""
+        """List the kept versions, newest first."""
         return [
             Version(copy.relative_to(folder).as_posix(), copy, folder)
             for folder in sorted(self.root.glob("*"), reverse=True)

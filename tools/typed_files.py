@@ -18,7 +18,7 @@ SECRET_NAME = re.compile(r"(?i)(key|token|secret|pass(word|wd)?|auth(orization)?
 
 
 def read_typed_file(path: Path, name: str = "") -> str:
-    """The text of a file that a person wrote. Errors call it `name`."""
+    """Read the text of a file that a person wrote. Errors call it `name`."""
     name = name or path.name
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -33,7 +33,7 @@ def read_typed_file(path: Path, name: str = "") -> str:
 
 
 def read_json_file(path: Path, model: type[Model], variables: Mapping[str, str]) -> Model:
-    """With `${VAR}` and `${VAR:-default}` filled in. No error quotes a value."""
+    """Read a JSON file, filling in `${VAR}` and `${VAR:-default}`. No error quotes a value."""
 
     def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         keys = [key for key, _ in pairs]

@@ -28,7 +28,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Self]:
-        """From its first `resolve` on, no shell command can swap a checked path for a link."""
+        """Hold the workspace, so that no shell command swaps a resolved path for a link."""
         self.trash.root.parent.mkdir(parents=True, exist_ok=True)
         with self.trash.root.with_suffix(".lock").open("a+") as file:
             yield replace(self, lock_file=file.fileno())
@@ -42,7 +42,7 @@ class Workspace:
             raise ToolError("Another chat is using this workspace. Try again shortly.") from None
 
     def resolve(self, path: str) -> Path:
-        """The real place that a path names, with `..` and symlinks followed."""
+        """Return the real place that a path names, with `..` and symlinks followed."""
         self.lock()
         root = self.root.resolve()
         try:
@@ -63,7 +63,7 @@ class Workspace:
         return self.resolve(path).relative_to(self.root.resolve()).as_posix()
 
     def file(self, path: str) -> Path:
-        """An existing, regular file."""
+        """Return the place of an existing, regular file, or raise ToolError."""
         real = self.resolve(path)
         if not real.is_file():
             raise ToolError(f"There is no file {path!r}. list_files shows what there is.")
@@ -92,7 +92,7 @@ class Workspace:
         real.unlink()
 
     def kept(self, path: str) -> Version:
-        """What the file was before it was last overwritten or deleted."""
+        """Find what the file was before it was last overwritten or deleted."""
         if found := next((each for each in self.trash.versions() if each.path == path), None):
             return found
         raise ToolError(f"No earlier version of {path!r} is kept.")

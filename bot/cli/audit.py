@@ -51,7 +51,7 @@ def filters_of(settings: Settings, **given: Any) -> dict[str, Any]:
 
 
 def cell(value: object) -> object:
-    """A spreadsheet takes text that begins with one of these for a formula."""
+    """Make a value safe for a spreadsheet, which takes some first characters for a formula."""
     if not isinstance(value, str):
         return value
     text = visible(value)

@@ -48,7 +48,7 @@ def restore(file: Path) -> None:
 
 
 async def prepare(file: Path, ready: Path) -> None:
-    """Checked and marked on a copy, so that even a plain copy of a database is safe to restore."""
+    """Check a copy of the file and mark it as a backup, even if it was copied by hand."""
     copy = Path(shutil.copyfile(file, ready.with_name(f"given-{file.name}")))
     try:
         await Sqlite.examine(copy)
@@ -59,7 +59,7 @@ async def prepare(file: Path, ready: Path) -> None:
 
 
 def set_aside(settings: Settings, why: str) -> Path | None:
-    """With its journal, which would otherwise be replayed into the next database of that name."""
+    """Move the database away with its journal, which would else be replayed into the next."""
     names = (settings.database.name + suffix for suffix in ("", "-wal", "-shm"))
     files = [file for name in names if (file := settings.data / name).exists()]
     folder = settings.data / f"{why}-{datetime.now():%Y%m%d-%H%M%S-%f}"

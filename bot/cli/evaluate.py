@@ -79,7 +79,7 @@ def with_model(settings: Settings, name: str) -> Settings:
 
 
 def permitted_tools(settings: Settings, tools: Registry) -> set[str]:
-    """What an admin is offered. Before there is a policy, every tool."""
+    """List what an admin is offered or, before there is a policy, every tool."""
     names = {tool.name for tool in tools.usable()}
     if not settings.policy_file.exists():
         return names
@@ -88,7 +88,7 @@ def permitted_tools(settings: Settings, tools: Registry) -> set[str]:
 
 
 def with_those_of(cases: dict[str, "Case"], tools: Registry, permitted: set[str]) -> list[Tool]:
-    """A tool that the file declares or expects is offered even if it is denied or not set up."""
+    """Add the tools that the cases declare or expect, even if denied or not set up."""
     from bot.eval.cases import DeclaredTool
 
     expected = {call.tool.lower() for case in cases.values() for call in case.calls}
@@ -118,7 +118,7 @@ async def play_all(
     runs: int,
     played: dict[str, "Played"],
 ) -> None:
-    """One at a time, so that none waits for another. `played` keeps what an outage leaves."""
+    """Play the cases one at a time into `played`, which keeps what an outage leaves."""
     from rich.console import Console
     from rich.progress import track
 
@@ -161,5 +161,7 @@ def summarise(played: dict[str, "Played"], model: str) -> tuple[Json, list[str]]
         for run in runs
         if run.faults
     )
-    lines = [f"{count}x {miss}" for miss, count in misses.items()] + [""] * bool(misses)
+    lines = [f"{count}x {miss}" for miss, count in misses.items()]
+    if misses:
+        lines.append("")
     return facts, [*lines, *table, f"{model} passed {overall.passed} runs."]

@@ -87,7 +87,8 @@ def explain(
         fail(f"Bad arguments for {found.name}: {error}", as_json)
     place = f"{FILE_NAME}:{decision.line}" if decision.line else "no line"
     lines = [f"{decision.action}: {CAUSES[decision.why]} ({place})"]
-    lines += [f"reason: {decision.reason}"] if decision.reason else []
+    if decision.reason:
+        lines.append(f"reason: {decision.reason}")
     for approval in decision.approvals:
         own = "" if approval.self_approve else ", not counting whoever asked"
         who = f"{approval.quorum} of {', '.join(approval.approvers)}{own}"
@@ -133,7 +134,8 @@ def replay(file: Path, as_json: AsJson = False) -> None:
         lines.append(f"{past.was} → {now} ({cause})  {when}  {call.state}  {shown}")
     skipped = history.count(None)
     lines.append(f"{len(changed)} of {len(history) - skipped} calls would be decided differently.")
-    lines += [f"{skipped} more no longer fit any tool."] if skipped else []
+    if skipped:
+        lines.append(f"{skipped} more no longer fit any tool.")
     report({"calls": len(history) - skipped, "skipped": skipped, "changed": rows}, lines, as_json)
     raise typer.Exit(DIFFERENCES_FOUND if changed else 0)
 

@@ -47,7 +47,9 @@ def tools(
         row: Json = {"name": name, "policy": sorted(possible_actions(policy, name, roles))}
         row["tokens"] = catalogue.cost_of(catalogue.spec_of(tool)) // CHARS_PER_TOKEN
         row["offered"] = shown if tool in permitted else f"no: {tool.lacks(settings) or 'denied'}"
-        rows += [row] if tool not in permitted or name != FIND_TOOLS or shown == "in full" else []
+        is_idle_finder = name == FIND_TOOLS and tool in permitted and shown != "in full"
+        if not is_idle_finder:
+            rows.append(row)
     width = max(len(row["name"]) for row in rows)
     lines = [f"{'TOOL':{width}}  {'POLICY':14}  ~TOKENS  OFFERED"]
     lines += [

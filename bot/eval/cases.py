@@ -47,7 +47,7 @@ class Expected(Section):
     """What the model is told that the tool returned."""
 
     def differences(self, tool: Tool, arguments: Json, context: Context) -> list[str]:
-        """The arguments that are wrong once the tool has validated them. Raises ToolError."""
+        """List the arguments that are wrong once they are validated. Raises ToolError."""
         given, wanted = tool.validate(arguments, context), tool.validate(self.args, context)
 
         def is_right(name: str) -> bool:
@@ -103,7 +103,7 @@ class DeclaredTool(Tool):
 
 
 def load_cases(path: Path, tools: Registry, context: Context) -> dict[str, Case]:
-    """The cases by name, or every mistake with its line. Adds the file's own tools to `tools`."""
+    """Read the cases by name and add the file's own tools, or raise with every mistake."""
     file, document = parse_yaml(read_typed_file(path), CasesFile)
     if not file:
         raise PolicyError(document.faults, path.name)
@@ -114,7 +114,7 @@ def load_cases(path: Path, tools: Registry, context: Context) -> dict[str, Case]
 
 
 def declare(file: CasesFile, document: Document, tools: Registry) -> Iterator[Fault]:
-    """Each replaces a tool of the same name, so that a file means the same in every home."""
+    """Add the file's tools in place of any of the same name, so that every home reads it alike."""
     import jsonschema
 
     for name, declared in file.tools.items():
@@ -139,7 +139,7 @@ def declare(file: CasesFile, document: Document, tools: Registry) -> Iterator[Fa
 def check(
     file: CasesFile, document: Document, tools: Registry, context: Context
 ) -> Iterator[Fault]:
-    """A case that no model could pass is the file's mistake."""
+    """Find what would keep every model from passing a case, which is the file's mistake."""
     for name, case in file.cases.items():
         for number, expected in enumerate(case.calls):
             for key, message in mistakes_in(expected, tools, context):

@@ -96,7 +96,8 @@ class Examiner:
         if tool and (fitting := [each for each in due if self.tools.named(each.tool) is tool]):
             faults = [(self._fault(tool, call, expected), expected) for expected in fitting]
             fault, expected = min(faults, key=lambda pair: bool(pair[0]))
-            run.wrong_arguments += [fault] if fault else []
+            if fault:
+                run.wrong_arguments.append(fault)
             pending.remove(expected)
             return expected.result
         if call.name == FIND_TOOLS and pending and run.searches < MOST_SEARCHES:

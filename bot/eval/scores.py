@@ -43,7 +43,7 @@ def has_right_tools(case: Case, run: Run) -> bool:
 
 
 def score(played: list[Played]) -> Score:
-    """Tokens and seconds are for one run. Each case must have at least one."""
+    """Sum up the runs, with tokens and seconds for one. Each case must have at least one."""
     pairs = [(case, run) for case, runs in played for run in runs]
     every = [run for _, run in pairs]
     return Score(

@@ -23,7 +23,7 @@ class Words:
         }
 
     def __call__(self, key: str, /, **values: Any) -> str:
-        """A sentence with plural forms is a list, chosen from by `count`."""
+        """Fill in a sentence, choosing among its plural forms by `count`."""
         text = self.sentences[key]
         if isinstance(text, list):
             text = text[self._form(values["count"])]
@@ -50,6 +50,6 @@ def _load(language: str) -> Words:
 
 
 def words_for(language: str) -> Words:
-    """By a tag such as `ru` or `pt-BR`."""
+    """Return the language for a tag such as `ru` or `pt-BR`, or else English."""
     tag = language.lower()
     return _load(next((name for name in (tag, tag.split("-")[0]) if name in FILES), FALLBACK))

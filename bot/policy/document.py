@@ -18,7 +18,8 @@ class Fault(NamedTuple):
     is_warning: bool = False
 
     def describe(self, file: str) -> str:
-        return f"{file}:{self.line}: {'warning: ' * self.is_warning}{self.message}"
+        kind = "warning: " if self.is_warning else ""
+        return f"{file}:{self.line}: {kind}{self.message}"
 
 
 class Unreadable(Exception):

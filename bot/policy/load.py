@@ -28,8 +28,9 @@ class PolicyError(SetupError):
     def __init__(self, faults: list[Fault], file: str = FILE_NAME) -> None:
         self.faults = sorted(set(faults))
         lines = [fault.describe(file) for fault in self.faults[:MAX_FAULTS_SHOWN]]
-        more = len(self.faults) - len(lines)
-        super().__init__("\n".join(lines + [f"and {more} more"] * bool(more)))
+        if more := len(self.faults) - len(lines):
+            lines.append(f"and {more} more")
+        super().__init__("\n".join(lines))
 
 
 def read_policy_text(path: Path) -> str:

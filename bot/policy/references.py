@@ -84,7 +84,7 @@ def check_condition(
 
 
 def variants(schema: Any) -> Iterator[Json]:
-    """What a value, or each item of a list, may be."""
+    """Yield the schemas of what a value, or each item of a list, may be."""
     if not isinstance(schema, dict):
         yield {}
     elif options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):

@@ -77,7 +77,7 @@ def group_id(value: Any) -> Any:
 
 @cache
 def whole_match(pattern: str) -> SchemaValidator:
-    """pydantic's own regex engine, which runs in linear time."""
+    """Compile a pattern for a whole value with pydantic's engine, which runs in linear time."""
     try:
         SchemaValidator(core_schema.str_schema(pattern=pattern))  # alone, so `a)|(b` can't escape
         return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z"))
@@ -126,7 +126,7 @@ class Section(BaseModel):
     @field_validator("*")
     @classmethod
     def _not_blank(cls, value: Any) -> Any:
-        """Else a half-written `roles:` would mean everyone, and `approvers:` the requester."""
+        """Refuse a key without a value, or a half-written `roles:` would mean everyone."""
         if value is None:
             raise ValueError("give a value, or remove this key")
         return value

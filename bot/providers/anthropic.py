@@ -78,7 +78,7 @@ class Anthropic:
         reply.truncated = stream.ending["stop_reason"] not in FINISHED
 
     async def _read(self, body: Json, reply: Reply) -> "Assembly":
-        """As plain JSON: the typed helper would hide broken arguments by mending them."""
+        """Read the stream as plain JSON, since the typed helper hides broken arguments."""
         assembly = Assembly(reply)
         with our_errors():
             events = await self.client.post(

@@ -26,7 +26,7 @@ class History:
         self.extend("assistant" if message.role == "assistant" else "user", self._blocks(message))
 
     def extend(self, role: str, blocks: list[Json]) -> None:
-        """Neighbours with one role are one message, so a reply's results all arrive together."""
+        """Add blocks, joining neighbours of one role so that a reply's results arrive together."""
         for block in blocks:
             if not self.messages or self.messages[-1]["role"] != role:
                 self.messages.append({"role": role, "content": []})

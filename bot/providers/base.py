@@ -74,7 +74,7 @@ class ToolCall:
     arguments: str  # JSON as the model wrote it, so possibly broken
 
     def as_object(self) -> Json:
-        """For sending back: servers refuse a history that holds broken JSON."""
+        """Return the arguments for sending back. Servers refuse a history with broken JSON."""
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(parsed := json.loads(self.arguments, parse_constant=str), dict):
                 json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
@@ -150,7 +150,7 @@ class Reply:
             self.on_text(self.text)
 
     def counted(self, piece: str) -> str:
-        """Stops a model that never ends its reply."""
+        """Pass a stream on, and stop a model that never ends its reply."""
         self._size += len(piece)
         if self._size > limits.REPLY_CHARS:
             raise ModelError("refused", f"the reply ran past {limits.REPLY_CHARS:,} characters")

@@ -22,7 +22,7 @@ def require_extra(name: str) -> None:
 
 
 def connect(settings: Settings, name: str) -> Provider:
-    """Each SDK is imported only when it is needed: they are slow to load."""
+    """Make a model's provider, importing its SDK only now, since each is slow to load."""
     provider, _, model = name.partition(":")
     if provider == "ollama":
         from bot.providers.ollama import Ollama

@@ -48,7 +48,7 @@ class OpenAIClient:
 
     @contextlib.asynccontextmanager
     async def events(self, path: str, body: Json) -> AsyncIterator[AsyncIterator[Json]]:
-        """As plain JSON: the typed helpers crash on some servers' deltas, and cost far more CPU."""
+        """Yield the stream as plain JSON. The typed helpers are slow, and crash on some deltas."""
         with our_errors():
             stream = await self.client.post(
                 path,
@@ -65,7 +65,7 @@ class OpenAIClient:
         return tool.as_json() | ({"parameters": schema, "strict": True} if schema else {})
 
     def options(self, choice: str | Json) -> Json:
-        """Only what differs from the defaults: some servers refuse a field they don't know."""
+        """Return the options that differ from the defaults. Some servers refuse unknown ones."""
         options: Json = {} if choice == "auto" else {"tool_choice": choice}
         return options if self.settings.parallel_calls else options | {"parallel_tool_calls": False}
 

@@ -81,7 +81,8 @@ class OpenAIResponses(OpenAIClient):
                 {"type": "input_image", "image_url": image.as_url(), "detail": "auto"}
                 for image in message.images
             ]
-            parts += [{"type": "input_text", "text": message.text}] if message.text else []
+            if message.text:
+                parts.append({"type": "input_text", "text": message.text})
             return [{"role": message.role, "content": parts}]
         calls = (
             {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.as_text()}
@@ -94,7 +95,7 @@ class OpenAIResponses(OpenAIClient):
 
 
 def note_provider_call(item: Json, reply: Reply) -> None:
-    """Noted when it begins, in case the stream breaks. Its input comes when it ends."""
+    """Note a provider's own call as it begins, in case the stream breaks before its input."""
     if name := PROVIDER_CALLS.get(item["type"]):
         given = item.get("action") or ({"code": item["code"]} if item.get("code") else {})
         call = ToolCall(item["id"], name, json.dumps(given, ensure_ascii=False))

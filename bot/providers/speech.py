@@ -16,7 +16,7 @@ ONE_AT_A_TIME = ThreadPoolExecutor(1, "speech")
 
 
 async def transcribe(settings: Settings, file: Path) -> str:
-    """What was said, in its own language."""
+    """Write down what was said, in its own language."""
     if file.stat().st_size > RECORDING_BYTES:
         raise ModelError("refused", f"the recording is over the limit of {RECORDING_BYTES:,} bytes")
     where, _, name = settings.speech_model.partition(":")

@@ -24,7 +24,7 @@ class InexpressibleError(Exception):
 
 
 def strict_schema(schema: Json, *, all_required: bool) -> Json | None:
-    """None if strict mode can't express it. With `all_required`, null stands for "left out"."""
+    """Rewrite a schema for strict mode, or return None. With `all_required`, null is "left out"."""
     try:
         return closed(schema, all_required, 0) if schema.get("type") == "object" else None
     except InexpressibleError:
@@ -74,7 +74,7 @@ def nullable(schema: Json) -> Json:
 
 
 def parts(schema: Json) -> Iterator[Json]:
-    """A strict schema and every schema inside it."""
+    """Yield a strict schema and every schema inside it."""
     yield schema
     items = [schema["items"]] if "items" in schema else []
     for inner in (*schema.get("properties", {}).values(), *schema.get("anyOf", []), *items):

@@ -30,7 +30,7 @@ def listen(name: str, file: Path, abandoned: threading.Event) -> str:
 
 
 def decoded(file: Path) -> bytearray:
-    """Measured as it is decoded, because a header can claim any length."""
+    """Decode a recording, measuring it as it goes, because a header can claim any length."""
     resampler, sound = av.AudioResampler("flt", "mono", SAMPLE_RATE), bytearray()
     try:
         with (

@@ -7,7 +7,7 @@ from tools import Context, ToolError, tool
 
 
 def find_zone(name: str) -> ZoneInfo | None:
-    """By IANA name in any letter case, or by its city alone."""
+    """Find a time zone by its IANA name in any letter case, or by its city alone."""
     wanted = name.strip().replace(" ", "_").lower()
     zones = sorted(available_timezones())
     found = [zone for zone in zones if zone.lower() == wanted]

@@ -13,7 +13,7 @@ def with_lf(text: str) -> str:
 
 
 def locate(text: str, old: str) -> tuple[int, int]:
-    """Where the one match begins and ends. LF and CRLF match each other."""
+    """Return where the one match begins and ends. LF and CRLF match each other."""
     flat, old = with_lf(text), with_lf(old)
     if not old:
         raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
@@ -30,7 +30,7 @@ def locate(text: str, old: str) -> tuple[int, int]:
 
 
 def preview_edit(context: Context, path: str, old: str, new: str) -> Preview:
-    """Only the lines nearby are compared, so a long file has a short diff too."""
+    """Show the change with the lines nearby, so that a long file has a short diff too."""
     text = with_lf(context.workspace.read_text(path))
     start, end = locate(text, old)
     before = "\n".join(text[:start].split("\n")[-LINES_AROUND - 1 :])

@@ -26,7 +26,7 @@ def base_address(text: str) -> str:
 
 
 def normal_path(text: str) -> str:
-    """One spelling for each path, so that the policy judges what the service will see."""
+    """Give a path its one spelling, so that the policy judges what the service will see."""
     path = unquote(text, errors="strict")
     folded = unicodedata.normalize("NFKC", path)
     if re.search(r"[?#]", folded):
@@ -77,7 +77,7 @@ async def shown_body(response: httpx.Response) -> str:
 
 
 async def exchange(request: httpx.Request) -> str:
-    """No error quotes httpx, whose messages can hold an address or a header."""
+    """Make the request. No error quotes httpx, whose messages can hold a secret."""
     try:
         async with asyncio.timeout(fetching.SECONDS), fetching.send(request) as response:
             answer = f"HTTP {response.status_code}\n{await shown_body(response)}".strip()

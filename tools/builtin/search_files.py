@@ -57,7 +57,7 @@ def search_files(
 
 
 def entries(top: Path) -> Iterator[Path]:
-    """Links are named, but never entered."""
+    """Yield all that lies under a path. Links are named, but never entered."""
     if top.is_file():
         yield top
     for parent, folders, files in os.walk(top):
@@ -66,7 +66,7 @@ def entries(top: Path) -> Iterator[Path]:
 
 
 def lines_with(wanted: str, workspace: Workspace, path: str) -> list[str]:
-    """One more than can be shown, at most."""
+    """List a file's matching lines, up to one more than can be shown."""
     lines = []
     for number, line in enumerate(workspace.read_text(path).split("\n"), 1):
         if (at := line.casefold().find(wanted)) >= 0:

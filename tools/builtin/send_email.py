@@ -149,7 +149,7 @@ def connect(settings: ToolSettings, cleanup: contextlib.ExitStack) -> "SMTP":
 
 
 def hang_up(server: "SMTP") -> None:
-    """A failed goodbye changes nothing about the message."""
+    """Close the connection. A failed goodbye changes nothing about the message."""
     with contextlib.closing(server), contextlib.suppress(OSError):
         server.quit()
 

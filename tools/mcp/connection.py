@@ -80,7 +80,7 @@ def text_of(part: Json) -> str:
 
 @contextlib.contextmanager
 def pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
-    """A child's errors come through us, so that its secrets don't land in the log."""
+    """Pass a child's errors through us, so that its secrets don't land in the log."""
     loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
     os.set_blocking(reading, False)
     with open(reading, "rb", buffering=0) as source, open(writing, "w") as sink:  # noqa: PTH123

@@ -65,7 +65,7 @@ class RemoteTool(Tool):
 
 
 def match_in_linear_time(_: object, pattern: str, value: object, __: object) -> Iterator[Exception]:
-    """Python's own engine can hang the bot. A pattern that needs it is left to the server."""
+    """Check a pattern without Python's engine, which can hang, or leave it to the server."""
     import jsonschema
 
     with contextlib.suppress(SchemaError):
@@ -75,7 +75,7 @@ def match_in_linear_time(_: object, pattern: str, value: object, __: object) -> 
 
 
 def tools_of(server: Server, listing: list[Json], taken: Iterable[str]) -> list[Tool]:
-    """Named SERVER__TOOL. A hash is added only for a clash or for excess length."""
+    """Make a listing's tools, named SERVER__TOOL, with a hash only for a clash or a long name."""
     by_name = {listed["name"]: listed for listed in listing}
     used = {name.lower() for name in taken}
     tools: list[Tool] = []

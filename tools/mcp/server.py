@@ -27,7 +27,7 @@ OnListing = Callable[["Server", list[Json]], Awaitable[None]]
 
 
 async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    """Not `wait_for`: on Python 3.11 it loses a cancellation that comes with the event."""
+    """Wait for an event. On Python 3.11 `wait_for` loses a cancellation that comes with it."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             return await event.wait()
@@ -46,7 +46,7 @@ class Server:
         self._calls = 0  # in flight; a server that is busy with one may be slow to list
 
     async def keep_connected(self, on_listing: OnListing) -> None:
-        """The connection's one owner task."""
+        """Connect, and reconnect for good, as the one task that owns the connection."""
         await asyncio.to_thread(importlib.import_module, "tools.mcp.connection")  # slow to load
         failures = 0
         while True:

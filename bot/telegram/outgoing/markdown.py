@@ -27,7 +27,7 @@ def spaced_quote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def last_backslash(state: StateInline, silent: bool) -> bool:
-    """At the end of a line it belongs to a path or a command."""
+    """Keep a backslash at the end of a line, where it belongs to a path or a command."""
     if found := state.src.startswith("\\\n", state.pos):
         state.pending += "" if silent else "\\"
         state.pos += 1
@@ -131,7 +131,7 @@ class Renderer:
                 self.inline(node)
 
     def link(self, node: SyntaxTreeNode) -> None:
-        """The address is always spelled out: it never hides behind other words."""
+        """Add a link with its address spelled out, so that it never hides behind other words."""
         address, start = str(node.attrs.get("href", node.attrs.get("src"))), len(self.out.text)
         is_web = address.lower().startswith(("http://", "https://", "mailto:"))
         self.out.add("" if is_web else "[")  # handlers[0](event) is no link

@@ -63,7 +63,8 @@ class Styled:
         parts, start = [], 0
         while start < len(self.text):
             part = self._slice(start, self._cut_after(start, room))
-            parts += [part] if part.text.strip() else []
+            if part.text.strip():
+                parts.append(part)
             start += len(part.text)
         return parts
 

@@ -7,7 +7,18 @@ from collections.abc import Callable
 
 import typer
 
-from bot.cli import audit, backups, chat, doctor, evaluate, policy, run, setup, tools
+from bot.cli import (
+    audit,
+    backups,
+    chat,
+    doctor,
+    evaluate,
+    policy,
+    policy_history,
+    run,
+    setup,
+    tools,
+)
 from bot.store import StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
@@ -33,6 +44,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+policy.app.command()(policy_history.replay)
+policy.app.command()(policy_history.suggest)
 app.add_typer(policy.app, name="policy")
 app.add_typer(audit.app, name="audit")
 

@@ -1,0 +1,64 @@
+"""Reading shell text, as far as it can be read without running it."""
+
+import re
+import unicodedata
+
+MAX_PLAIN_CHARS = 10_000
+JOINERS = ("&&", "||", ";", "|")
+# Only what bash takes literally is listed, so that anything unforeseen is not plain.
+PIECE = r"""[\w@%+=:,./^-]|'[^']*'|"[^"$`\\]*\""""
+TOKEN = re.compile(rf" *(&&|\|\||[;|]|(?:{PIECE})+)")
+QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+KEYWORD = re.compile(
+    "case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while"
+)
+EXPANSION = re.compile(r"\$\w+|\$[@*]|\$\{\w*\}|\$\(\)|``")
+QUOTING = re.compile(r"""\\\n|\$?['"]|\\""")
+WORD = re.compile(r"[\w.+-]+")
+
+
+def commands_in(text: str) -> list[list[str]] | None:
+    """Return each command's words as bash would pass them, or None if the text isn't plain.
+
+    Plain is words and quotes on one line, joined by `&&`, `||`, `;` or `|`.
+    """
+    if len(text) > MAX_PLAIN_CHARS or not text.isprintable():
+        return None
+    text = text.rstrip(" ")
+    commands: list[list[str]] = [[]]
+    position = 0
+    while position < len(text):
+        if not (token := TOKEN.match(text, position)):
+            return None
+        if token[1] in JOINERS:
+            commands.append([])
+        else:
+            commands[-1].append(QUOTED.sub(r"\1\2", token[1]))
+        position = token.end()
+    return commands if all(words and is_program(words[0]) for words in commands) else None
+
+
+def is_program(word: str) -> bool:
+    """Say whether a first word names what runs, unlike `X=1`, `time` or the job `%1`."""
+    return bool(word) and "=" not in word and word[0] != "%" and not KEYWORD.fullmatch(word)
+
+
+def holds_words(text: str, prefix: str) -> bool:
+    """Say whether any text holds a prefix's words in their order, whatever lies between them.
+
+    It sees through quotes, backslashes, folders and letter case. A word that the shell would
+    compute is not found, so False never shows that the text is harmless.
+    """
+    wanted = loose_words(prefix)
+    # A variable may part two words, as in rm$IFS-rf, or be empty inside one.
+    for reading in (text, EXPANSION.sub(" ", text), EXPANSION.sub("", text)):
+        remaining = iter(loose_words(reading))
+        if all(word in remaining for word in wanted):
+            return True
+    return False
+
+
+def loose_words(text: str) -> list[str]:
+    unquoted = QUOTING.sub("", unicodedata.normalize("NFKC", text))
+    shown = "".join(char for char in unquoted if char.isprintable() or char.isspace())
+    return WORD.findall(shown.casefold())

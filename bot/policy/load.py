@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from bot.policy.document import Document, Fault, Location, Unreadable, read_document
+from bot.policy.hints import hint_for
 from bot.policy.model import Policy
 from bot.policy.references import check_references
 from bot.policy.review import review
@@ -15,7 +16,7 @@ from bot.policy.schema import PolicyFile
 from bot.policy.trial import run_tests
 from bot.settings import Settings
 from bot.text import shorten
-from tools.errors import SetupError, did_you_mean
+from tools.errors import SetupError
 from tools.registry import Registry
 from tools.typed_files import read_typed_file
 
@@ -91,7 +92,7 @@ def explain(error: ValidationError, model: type[BaseModel], document: Document) 
         match fault["type"]:
             case "extra_forbidden":
                 known = keys_at(model, tuple(around))
-                hint = did_you_mean(last, known) or f" Known here: {', '.join(known)}."
+                hint = hint_for(last, known) or f" Known here: {', '.join(known)}."
                 message = f"unknown key {last!r}.{hint}"
             case "missing":
                 message = f"{last!r} is missing."
@@ -99,7 +100,7 @@ def explain(error: ValidationError, model: type[BaseModel], document: Document) 
                 message = f"{name}: {fault['ctx']['error']}."
             case "literal_error":
                 choices = fault["ctx"]["expected"]
-                hint = did_you_mean(fault["input"], choices.split("'")[1::2])
+                hint = hint_for(fault["input"], choices.split("'")[1::2])
                 message = f"{name}: {given} is not one of {choices}.{hint}"
             case "model_type" | "dict_type":
                 message = f"{name}: expected keys and values, such as {{key: value}}, not {given}."

@@ -7,13 +7,14 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import ModuleType
 
 from tools import builtin
 from tools.base import Json, Tool
 from tools.errors import SetupError
-from tools.mcp.config import read_servers
+from tools.mcp.config import read_disabled, read_servers
 from tools.mcp.remote import tools_of
 from tools.mcp.server import Server
 from tools.settings import ToolSettings
@@ -26,15 +27,19 @@ class Registry:
         self.custom: set[str] = set()
         self.unusable: set[str] = set()
         self.servers: dict[str, Server] = {}
+        self.disabled_servers: set[str] = set()
 
     def named(self, name: str) -> Tool | None:
         """Find a tool by its name in any letter case, as the policy file names them."""
         return next((t for t in self.known.values() if t.name.lower() == name.lower()), None)
 
     def may_be_absent(self, name: str) -> bool:
-        """Say whether the name belongs to an MCP server that isn't answering just now."""
+        """Say whether the name belongs to an MCP server that is disabled or isn't answering."""
         silent = (server.name.lower() for server in self.servers.values() if server.problem)
-        return name.lower().partition("__")[0] in silent
+        return self.is_disabled(name) or is_of_server(name, silent)
+
+    def is_disabled(self, name: str) -> bool:
+        return is_of_server(name, self.disabled_servers)
 
     def usable(self) -> list[Tool]:
         """List the tools whose requirements are met, sorted so that the prompt stays the same."""
@@ -63,6 +68,7 @@ class Registry:
         """Add the servers in mcp.json. Their tools come later, with their listings."""
         for name, config in read_servers(self.settings).items():
             self.servers[name] = Server(name, config, self.settings.home)
+        self.disabled_servers = read_disabled(self.settings)
 
     def of_server(self, server: str) -> list[Tool]:
         return [tool for tool in self.known.values() if tool.server == server]
@@ -94,6 +100,12 @@ class Registry:
                 faults.append(f"{folder.name}/{path.name}{describe_fault(path, error)}")
         if faults:
             raise SetupError("\n".join(faults))
+
+
+def is_of_server(name: str, servers: Iterable[str]) -> bool:
+    """Say whether a tool's name, or a pattern such as "*__send", names one of these servers."""
+    server, separator, _ = name.lower().partition("__")
+    return any(fnmatchcase(other, server) if separator else other == server for other in servers)
 
 
 def tools_in(module: ModuleType) -> list[Tool]:

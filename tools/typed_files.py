@@ -41,20 +41,24 @@ def read_json_file(path: Path, model: type[Model], variables: Mapping[str, str])
             raise SetupError(f"{path.name}: duplicate key {max(keys, key=keys.count)!r}. Keep one.")
         return dict(pairs)
 
-    def fill(found: re.Match[str], is_secret: bool) -> str:
+    def fill(found: re.Match[str], is_secret: bool, is_needed: bool) -> str:
         if (value := variables.get(found[1]) or found[2]) is None:
+            if not is_needed:
+                return found[0]
             raise SetupError(f"{path.name}: {found[1]} is not set. Add it to .env.")
         keep_secret([value] if is_secret or SECRET_NAME.search(found[1]) else [])
         return value
 
-    def expand(value: Any, parent: str = "", key: str = "") -> Any:
+    def expand(value: Any, parent: str = "", key: str = "", is_needed: bool = True) -> Any:
         if isinstance(value, dict):
-            return {name: expand(item, key, name) for name, item in value.items()}
+            is_needed = is_needed and value.get("disabled") is not True
+            return {name: expand(item, key, name, is_needed) for name, item in value.items()}
         if isinstance(value, list):
-            return [expand(item) for item in value]
+            return [expand(item, is_needed=is_needed) for item in value]
         if not isinstance(value, str):
             return value
-        text = VARIABLE.sub(lambda found: fill(found, parent in ("headers", "query")), value)
+        is_secret = parent in ("headers", "query")
+        text = VARIABLE.sub(lambda found: fill(found, is_secret, is_needed), value)
         keep_secret([text, *text.split()[-1:]] if SECRET_NAME.search(key) else [])
         return text
 

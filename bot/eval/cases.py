@@ -150,7 +150,7 @@ def mistakes_in(expected: Expected, tools: Registry, context: Context) -> Iterat
     if not (tool := tools.named(expected.tool)):
         fix = did_you_mean(expected.tool, tools.known) or " Declare it under `tools:`."
         if tools.may_be_absent(expected.tool):
-            fix = " Its MCP server is down; see `signoff doctor`."
+            fix = " Its MCP server is down or disabled; see `signoff doctor`."
         yield "tool", f"there is no tool {expected.tool!r}.{fix}"
         return
     known = tool.parameters.get("properties", {})

@@ -51,7 +51,9 @@ def check_roles(location: Location, document: Document, known: set[str]) -> Iter
 def check_tool(name: str, line: int, tools: Registry) -> Iterator[Fault]:
     if any(names(name, known) for known in tools.known):
         return
-    if tools.may_be_absent(name):
+    if tools.is_disabled(name):
+        yield Fault(line, f"{name!r} is unchecked while its server is disabled in mcp.json.", True)
+    elif tools.may_be_absent(name):
         yield Fault(line, f"{name!r} is unchecked until its MCP server answers.", True)
     elif is_pattern(name):
         yield Fault(line, f"the pattern {name!r} matches no tool.", True)

@@ -1,5 +1,6 @@
 """Every mistake is reported with its line."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,20 @@ def test_a_file_past_a_limit_is_refused(registry, kind):
     registry.settings.policy_file.write_text(ROLES + OVERSIZED[kind])
     with pytest.raises(SetupError, match=r"policy.yaml:\d+: .*over the limit"):
         load_policy(registry.settings, registry)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"command": "x"}, {}, {"url": "${UNSET_ADDRESS}", "type": "sse", "args": ["${UNSET_KEY}"]}],
+)
+def test_a_disabled_server_stops_nothing(check, registry, keys):
+    servers = {"mcpServers": {"My files": keys | {"disabled": True}}}
+    (registry.settings.home / "mcp.json").write_text(json.dumps(servers))
+    registry.add_servers()
+    entries = "tools:\n  my_files__write: {rules: [{when: {a: {max: 1}}, action: deny}]}\n"
+    tests = "tests: [{tool: my_files__write, expect: ask}]"
+    warnings = check(f"{ROLES}{entries}  '*__write': {{}}\n{tests}").warnings
+    assert [warning.line for warning in warnings if "disabled" in warning.message] == [3, 4, 5]
+    assert not registry.servers
+    with pytest.raises(PolicyError, match="unknown tool 'files__write'"):
+        check(ROLES + "tools: {files__write: {}}")

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
@@ -32,8 +32,16 @@ class ServerConfig(BaseModel):
     type: str = ""
     disabled: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _disabled_is_not_read(cls, keys: Any) -> Any:
+        is_disabled = isinstance(keys, dict) and keys.get("disabled") is True
+        return {"disabled": True} if is_disabled else keys
+
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
+        if self.disabled:
+            return self
         if bool(self.command) == bool(self.url):
             raise ValueError("give either `command` or `url`")
         if self.type.lower() == "sse":
@@ -46,12 +54,21 @@ class McpFile(BaseModel):
 
     @model_validator(mode="after")
     def _names_stay_apart(self) -> Self:
-        names = [usable_name(name).lower() for name in self.servers]
-        for written, name in zip(self.servers, names, strict=True):
+        in_use = [name for name, server in self.servers.items() if not server.disabled]
+        names = [usable_name(name).lower() for name in in_use]
+        for written, name in zip(in_use, names, strict=True):
             if names.count(name) > 1 or "__" in f"{name}_" or not 0 < len(name) <= 32:
                 rule = "up to 32 letters and digits, with single - or _ between them"
                 raise ValueError(f"give the server {written!r} a name of its own: {rule}")
         return self
+
+
+def read_disabled(settings: ToolSettings) -> set[str]:
+    """Return the names of the servers that are switched off, in lower case."""
+    file = settings.read_json(FILE_NAME, McpFile)
+    servers = file.servers.items() if file else ()
+    off = {usable_name(name).lower() for name, server in servers if server.disabled}
+    return off - {usable_name(name).lower() for name, server in servers if not server.disabled}
 
 
 def read_servers(settings: ToolSettings) -> dict[str, ServerConfig]:

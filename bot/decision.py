@@ -9,7 +9,16 @@ from pydantic import BaseModel, computed_field
 Action = Literal["allow", "ask", "deny"]
 REQUESTER = "requester"
 # A grant stands in for the policy's own question, never for one of these.
-NOT_GRANTABLE = {"rate", "rejected", "unknown", "restored", "changed", "asked"}
+NOT_GRANTABLE = {
+    "rate",
+    "rejected",
+    "unknown",
+    "restored",
+    "changed",
+    "asked",
+    "total",
+    "not_plain",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,11 @@ class Approval:
     timeout: float = 24 * 3600
     grant: float = 0
     voters: tuple[int, ...] = ()  # the people in those roles who may vote on this call
+    apart: str = ""  # names the `approvers: {role: count}` whose groups need different people
+    send_to: int | None = None  # the group chat that gets the card, in place of private copies
+    escalate_after: float = 0
+    escalate_to: tuple[str, ...] = ()  # roles that join the voters then
+    show_request: bool = False
 
     def overridden(self, keys: BaseModel) -> "Approval":
         """Return a copy with the keys that one of the file's `approval` sections sets."""
@@ -34,7 +48,8 @@ class Decision(BaseModel, frozen=True):
     """What is to happen to a call, every cause of that, and every group that must approve."""
 
     action: Action
-    # Weightiest first: what overrode the file, then "rule", "entry", "irreversible" or "default".
+    # Weightiest first: what overrode the file, then "total", "not_plain", "possible", "rule",
+    # "entry", "irreversible" or "default".
     causes: tuple[str, ...]
     line: int
     reason: str
@@ -79,8 +94,8 @@ class Decision(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def quorum(self) -> int:
-        """The most votes that any one group needs."""
-        return max((approval.quorum for approval in self.approvals), default=0)
+        """How many different people must approve, at the least."""
+        return max((sum(each.quorum for each in team) for team in teams(self.approvals)), default=0)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -104,12 +119,16 @@ class Decision(BaseModel, frozen=True):
 
     def lacking(self, votes: Collection[int]) -> list[tuple[Approval, int]]:
         """List each group that is short of votes, with the number that it still needs."""
-        short = []
-        for approval in self.approvals:
-            missing = approval.quorum - len(set(approval.voters).intersection(votes))
-            if missing > 0:
-                short.append((approval, missing))
-        return short
+        missing: dict[Approval, int] = {}
+        for team in teams(self.approvals):
+            filled = list(seat(team, votes).values())
+            missing |= {approval: approval.quorum - filled.count(approval) for approval in team}
+        return [(approval, missing[approval]) for approval in self.approvals if missing[approval]]
+
+    def escalates_after(self, waited: float) -> float | None:
+        """Return the wait at which more people may next vote, or None if none is still ahead."""
+        ahead = [each.escalate_after for each in self.approvals if each.escalate_after > waited]
+        return min(ahead, default=None)
 
     def is_met_by(self, votes: Collection[int]) -> bool:
         """Say whether these people's votes approve the call."""
@@ -118,3 +137,33 @@ class Decision(BaseModel, frozen=True):
     def changed(self, **changes: Any) -> "Decision":
         """Return a copy with other values."""
         return self.model_copy(update=changes)
+
+
+def teams(approvals: Sequence[Approval]) -> list[list[Approval]]:
+    """Gather the groups among which one person's vote counts only once."""
+    found: dict[Approval, list[Approval]] = {}
+    for approval in dict.fromkeys(approvals):
+        # Two rules may inherit one mapping and differ in another key: that is two teams.
+        shared = replace(approval, approvers=(), quorum=0, voters=())
+        found.setdefault(shared if approval.apart else approval, []).append(approval)
+    return list(found.values())
+
+
+def seat(team: list[Approval], votes: Collection[int]) -> dict[int, Approval]:
+    """Count each vote for one group, so that as many count as can (a bipartite matching)."""
+    seated: dict[int, Approval] = {}
+
+    def find_seat(person: int, tried: list[Approval]) -> bool:
+        for group in team:
+            if group in tried or person not in group.voters:
+                continue
+            tried.append(group)
+            sitting = [other for other, place in seated.items() if place is group]
+            if len(sitting) < group.quorum or any(find_seat(other, tried) for other in sitting):
+                seated[person] = group
+                return True
+        return False
+
+    for person in sorted(set(votes)):
+        find_seat(person, [])
+    return seated

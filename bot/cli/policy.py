@@ -69,7 +69,7 @@ def explain(
         fail(f"There is no role {role!r}.{did_you_mean(role, roles)}", as_json)
     try:
         given = parse_arguments(arguments)
-        call = Expectation(tool=tool, args=given, role=role, exposed=exposed, expect="ask")
+        call = Expectation(tool=tool, args=given, role=[role], exposed=exposed, expect="ask")
         decision = try_call(policy, found, call, settings.admins_context)
     except ToolError as error:
         fail(f"Bad arguments for {found.name}: {error}", as_json)

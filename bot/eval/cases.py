@@ -12,7 +12,8 @@ from bot import limits
 from bot.gate.arguments import canonical
 from bot.policy.document import Document, Fault
 from bot.policy.load import PolicyError, parse_yaml
-from bot.policy.schema import NotEmpty, Section, listed, lower, regular_expression, whole_match
+from bot.policy.schema import NotEmpty, Section
+from bot.policy.values import listed, lower, regular_expression, whole_match
 from tools import Context, Result, Tool, ToolError
 from tools.base import Json, Marks
 from tools.errors import did_you_mean

@@ -10,7 +10,8 @@ from typing import Any
 
 import httpx
 
-from bot.policy.schema import Condition, Rule, whole_match
+from bot.policy.schema import Condition, Rule
+from bot.policy.values import whole_match
 from tools.base import Json
 
 Answer = bool | None  # None: the value is missing or of the wrong type, so there is no telling

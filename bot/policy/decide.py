@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from bot.decision import Action, Approval, Decision
 from bot.policy.conditions import rule_matches
 from bot.policy.model import Policy
 from bot.policy.schema import Rule, ToolEntry
+from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
 
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
@@ -30,6 +33,9 @@ class Situation:
     setbacks: tuple[str, ...] = ()
     requester: int | None = None  # None for an imagined call, whose voters aren't worked out
     editors: Collection[int] = ()
+    waited: float = 0  # seconds since its card was raised
+    now: datetime | None = None  # in SIGNOFF_TIMEZONE. None is doubt
+    sums: Mapping[TotalKey, Decimal | None] = field(default_factory=dict)  # of earlier calls
 
 
 class Finding(NamedTuple):
@@ -52,7 +58,7 @@ def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) ->
     )
     if situation.requester is None:
         return decision
-    return with_voters(policy, decision, situation.requester, situation.editors)
+    return with_voters(policy, decision, situation.requester, situation)
 
 
 def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situation) -> Decision:
@@ -100,21 +106,33 @@ def causes_beyond_the_file(policy: Policy, tool: Tool, situation: Situation) -> 
 
 
 def with_voters(
-    policy: Policy, decision: Decision, requester: int, editors: Collection[int]
+    policy: Policy, decision: Decision, requester: int, situation: Situation
 ) -> Decision:
-    """Name the people in each group of approvers, and deny the call if a group has too few."""
-    approvals = []
-    for approval in decision.approvals:
-        voters = sorted(policy.voters(approval, requester, editors))
-        if len(voters) < approval.quorum:
-            reason = (
-                f"it needs {approval.quorum} approval(s), "
-                f"and the policy lets {len(voters)} give one."
-            )
-            causes = ("no_quorum", *decision.causes)
-            return decision.changed(action="deny", causes=causes, reason=reason, approvals=())
-        approvals.append(replace(approval, voters=tuple(voters)))
-    return decision.changed(approvals=tuple(approvals))
+    """Name the people in each group of approvers, and deny the call if too few could ever vote."""
+    if not decision.approvals:
+        return decision
+
+    def after(waited: float) -> Decision:
+        approvals = []
+        for approval in decision.approvals:
+            joined = approval.escalate_to if waited >= approval.escalate_after else ()
+            widened = replace(approval, approvers=approval.approvers + joined)
+            voters = policy.voters(widened, requester, situation.editors)
+            approvals.append(replace(approval, voters=tuple(sorted(voters))))
+        return decision.changed(approvals=tuple(approvals))
+
+    in_time = [a.escalate_after for a in decision.approvals if a.escalate_after < decision.timeout]
+    at_last = after(max([situation.waited, *in_time]))
+    if lacking := at_last.lacking(at_last.approvers):
+        approval, missing = lacking[0]
+        whose = f" from {approval.approvers[0]}, apart from the others" if approval.apart else ""
+        reason = (
+            f"it needs {approval.quorum} approval(s){whose}, "
+            f"and the policy lets {approval.quorum - missing} give one."
+        )
+        causes = ("no_quorum", *decision.causes)
+        return decision.changed(action="deny", causes=causes, reason=reason, approvals=())
+    return after(situation.waited)
 
 
 def possible_actions(policy: Policy, tool: str, roles: frozenset[str]) -> set[Action]:

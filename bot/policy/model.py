@@ -1,14 +1,16 @@
 """A loaded policy, and what each tool inherits from patterns and defaults."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bot.decision import REQUESTER, Action, Approval
 from bot.policy.document import Document, Fault
+from bot.policy.groups import groups_from, strictest_keys
 from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
+from bot.policy.totals import TotalKey, key_of
 from tools.base import Marks, Tool
 
 ADMIN = "admin"
@@ -85,6 +87,16 @@ class Policy:
             outbound=any(self.inherited(tool.name, "outbound") or [tool.marks.outbound]),
         )
 
+    def entries_for(self, tool: str) -> dict[str, ToolEntry]:
+        """Return the tool's own entry and the patterns that match it, by name."""
+        return {tool.lower(): self.entry(tool)} | self.patterns_for(tool)
+
+    def totals(self, tool: str) -> list[TotalKey]:
+        """List the sums that a call to this tool counts towards."""
+        entries = self.entries_for(tool).items()
+        keys = [key_of(name, total) for name, entry in entries for total in entry.totals]
+        return list(dict.fromkeys(keys))
+
     def rate_limits(self, tool: str) -> list[RateLimit]:
         own = self.entry(tool)
         entries = [own] if own.rate_limit else self.patterns_for(tool).values()
@@ -94,12 +106,9 @@ class Policy:
         """Return the groups that must all approve: several where patterns name different ones."""
         patterns = [entry.approval for entry in self.patterns_for(tool).values()]
         own = self.entry(tool).approval
-        found = []
+        found: list[Approval] = []
         for layer in strictest_keys(patterns):
-            approval = Approval()
-            for keys in (self.file.approval, layer, own, *overrides):
-                approval = approval.overridden(keys)
-            found.append(approval)
+            found += groups_from(self.file.approval, layer, own, *overrides)
         return tuple(dict.fromkeys(found))
 
     def voters(self, approval: Approval, requester: int, editors: Collection[int]) -> set[int]:
@@ -114,19 +123,3 @@ class PolicyInForce:
     """The policy that every part decides by. Only `bot.gate.policy_file` replaces it."""
 
     current: Policy
-
-
-def strictest_keys(layers: list[ApprovalKeys]) -> Iterable[ApprovalKeys]:
-    merged = {
-        key: strictest(values)
-        for key, strictest in {
-            "quorum": max,
-            "self_approve": min,
-            "timeout": min,
-            "grant": min,
-        }.items()
-        if (values := [getattr(keys, key) for keys in layers if getattr(keys, key) is not None])
-    }
-    named = sorted(keys.approvers for keys in layers if keys.approvers)
-    for approvers in named or [[]]:
-        yield ApprovalKeys().model_copy(update=merged | {"approvers": approvers or None})

@@ -8,7 +8,7 @@ from bot.decision import REQUESTER
 from bot.policy.conditions import as_number
 from bot.policy.document import Document, Fault, Location, folded
 from bot.policy.model import ADMIN, is_pattern, names
-from bot.policy.schema import listed
+from bot.policy.values import listed
 from tools.base import Json
 from tools.errors import did_you_mean
 from tools.registry import Registry

@@ -6,6 +6,7 @@ from bot.decision import REQUESTER, Approval
 from bot.policy.conditions import holds
 from bot.policy.decide import STRICTNESS, as_decision, findings
 from bot.policy.document import Fault
+from bot.policy.groups import groups_from
 from bot.policy.model import Policy, is_pattern
 from bot.policy.schema import Condition, Rule
 from tools import Tool
@@ -33,8 +34,8 @@ def review(policy: Policy, tools: Registry) -> Iterator[Fault]:
             if rule.despite_untrusted and rule.action != "allow":
                 yield Fault(line, "`despite_untrusted` means something only with allow.", True)
     if policy.file.default == "ask":
-        default = Approval().overridden(policy.file.approval)
-        yield from check_approvals(policy, (default,), line_of("approval"))
+        default = groups_from(policy.file.approval)
+        yield from check_approvals(policy, default, line_of("approval"))
     yield from check_allowed_effects(policy, tools.usable())
 
 

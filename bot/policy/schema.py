@@ -1,8 +1,7 @@
 """The shape of the policy file. The descriptions reach editors through the JSON Schema."""
 
-import re
+from datetime import datetime
 from decimal import Decimal
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,92 +14,30 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from bot.decision import Action as ActionName
+from bot.policy.hours import readable_period
+from bot.policy.values import (
+    DURATION,
+    command_prefix,
+    group_id,
+    host_name,
+    listed,
+    lower,
+    lower_keys,
+    moment,
+    one_or_more,
+    regular_expression,
+    roles_or_counts,
+    scalar,
+    seconds,
+    unquoted,
+    user_id,
+)
 
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-DURATION = r"(\d{1,8}(?:\.\d+)?) ?([smhd])"
-MAX_DAYS = 3650
 MAX_RULES = 1000  # and as many entries: the review compares them in pairs
-
-
-def lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def lower_keys(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return {} if value is None else value
-    lowered = {lower(key): item for key, item in value.items()}
-    if len(lowered) < len(value):
-        raise ValueError("two keys here differ only in letter case. Keep one")
-    return lowered
-
-
-def listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def one_or_more(value: Any) -> Any:
-    if isinstance(value, str) and "," in value:
-        raise ValueError("put a list in brackets, such as [a, b]")
-    return listed(value)
-
-
-def seconds(value: Any) -> float:
-    found = re.fullmatch(DURATION, str(lower(value)))
-    if not found:
-        raise ValueError("write a number and a unit (s, m, h or d), such as 30m")
-    total = float(found[1]) * UNITS[found[2]]
-    if not 0 < total <= MAX_DAYS * UNITS["d"]:
-        raise ValueError(f"must be more than 0 and at most {MAX_DAYS}d")
-    return total
-
-
-def unquoted(value: Any) -> Any:
-    is_number = isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,18}\s*", value)
-    return int(value) if is_number else value
-
-
-def user_id(value: Any) -> Any:
-    if type(value := unquoted(value)) is not int or not 0 < value < 2**63:
-        raise ValueError("write a Telegram user's number. The bot tells a stranger theirs")
-    return value
-
-
-def group_id(value: Any) -> Any:
-    if type(value := unquoted(value)) is not int or not -(2**63) < value < 0:
-        raise ValueError("write a group's id, which is a negative number")
-    return value
-
-
-@cache
-def whole_match(pattern: str) -> SchemaValidator:
-    """Compile a pattern for a whole value with pydantic's engine, which runs in linear time."""
-    try:
-        SchemaValidator(core_schema.str_schema(pattern=pattern))  # alone, so `a)|(b` can't escape
-        return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z"))
-    except SchemaError as error:
-        cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
-        raise ValueError(f"not a usable regular expression: {cause}") from None
-
-
-def regular_expression(pattern: str) -> str:
-    whole_match(pattern)
-    return pattern
-
-
-def host_name(value: str) -> str:
-    if not re.fullmatch(r"(\*\.)?[\w.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*", value):
-        raise ValueError("write a host alone, such as example.com or *.example.com")
-    return value
-
-
-def scalar(value: Any) -> Any:
-    if not isinstance(value, bool | int | float | str):
-        raise ValueError("write one text, number, true or false")
-    return value
+MAX_TOTALS = 20  # for one entry: each is a query on every call
+ONE_OR_MORE_TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
 
 
 ProviderTool = Literal["web_search", "code_execution"]
@@ -113,6 +50,14 @@ Role = Annotated[str, BeforeValidator(lower)]
 Scalar = Annotated[bool | int | float | str, BeforeValidator(scalar)]
 Listed = BeforeValidator(one_or_more)
 NotEmpty = Field(min_length=1)
+Roles = Annotated[list[Role], NotEmpty, Listed]
+Approvers = Annotated[list[str] | dict[str, Count], BeforeValidator(roles_or_counts)]
+GroupId = Annotated[int, BeforeValidator(group_id)]
+Period = Annotated[str, BeforeValidator(readable_period)]
+Periods = Annotated[
+    list[Period], NotEmpty, BeforeValidator(listed), WithJsonSchema(ONE_OR_MORE_TEXTS)
+]
+Moment = Annotated[datetime, BeforeValidator(moment), WithJsonSchema({"type": "string"})]
 
 
 class Section(BaseModel):
@@ -132,9 +77,15 @@ class Section(BaseModel):
         return value
 
 
+class Escalation(Section):
+    after: Duration
+    to: Roles
+    """From then on, people in these roles may give any vote that is still lacking."""
+
+
 class ApprovalKeys(Section):
-    approvers: Annotated[list[Role], NotEmpty, Listed] | None = None
-    """Roles, or `requester` for whoever's message began the turn."""
+    approvers: Approvers | None = None
+    """Roles, or `requester`. With {finance: 1, admin: 1}, different people from each role."""
     quorum: Count | None = None
     """How many different people must approve."""
     self_approve: bool | None = None
@@ -143,6 +94,11 @@ class ApprovalKeys(Section):
     """How long a card waits."""
     grant: Duration | None = None
     """Adds a button that allows the like of this call for this long."""
+    send_to: GroupId | None = None
+    """A listed group that gets the card, in place of the approvers' private copies."""
+    escalate: Escalation | None = None
+    show_request: bool | None = None
+    """Whether approvers see the requester's own words."""
 
 
 class Condition(Section):
@@ -157,6 +113,12 @@ class Condition(Section):
     path_under: Annotated[list[str], Listed] | None = None
     host_in: Annotated[list[Annotated[str, AfterValidator(host_name)]], Listed] | None = None
     """The host of a URL, or the domain of a mail address."""
+    exists: bool | None = None
+    """False for a missing, null or empty value."""
+    runs: (
+        Annotated[list[Annotated[str, AfterValidator(command_prefix)]], NotEmpty, Listed] | None
+    ) = None
+    """Leading words, one of which every command in a shell text must begin with."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -168,7 +130,13 @@ class Condition(Section):
 class Rule(Section):
     when: dict[str, Condition] = {}
     """Conditions by argument, nested ones by dotted path. All must hold."""
-    roles: Annotated[list[Role], NotEmpty, Listed] | None = None
+    unless: Annotated[dict[str, Condition], NotEmpty] = {}
+    """Conditions that lift the rule if all of them hold."""
+    during: Periods | None = None
+    """The rule applies only then: "mon-fri 09:00-18:00", "2027-01-01..2027-01-08", or a list."""
+    outside: Periods | None = None
+    """The rule applies only at other times."""
+    roles: Roles | None = None
     """The rule applies only to requesters with one of these roles."""
     action: Action
     reason: Annotated[str, Field(max_length=300)] = ""
@@ -176,6 +144,31 @@ class Rule(Section):
     approval: ApprovalKeys = ApprovalKeys()
     despite_untrusted: bool = False
     """Allow even while the chat holds untrusted text."""
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it matches only some of the calls that its roles make."""
+        return bool(self.when or self.unless or self.during or self.outside)
+
+
+class Total(Section):
+    of: Annotated[str, NotEmpty]
+    """The argument to add up, a nested one by dotted path."""
+    max: Annotated[Decimal, Field(ge=0)]
+    per: Duration | None = None
+    """Also count the calls begun this long before. Without it, only this call counts."""
+    everyone: bool = False
+    """Count everyone's calls, not only the requester's."""
+    action: Annotated[Literal["ask", "deny"], BeforeValidator(lower)] = "ask"
+    """What happens to a call that goes over."""
+    reason: Annotated[str, Field(max_length=300)] = ""
+    approval: ApprovalKeys = ApprovalKeys()
+
+    @model_validator(mode="after")
+    def _everyone_needs_a_period(self) -> Self:
+        if self.everyone and not self.per:
+            raise ValueError("`everyone` counts earlier calls, so add `per`, such as per: 1d")
+        return self
 
 
 class RateLimit(Section):
@@ -191,6 +184,8 @@ class ToolEntry(Section):
     approval: ApprovalKeys = ApprovalKeys()
     rules: list[Rule] = []
     """The strictest matching rule wins; if none matches, the entry's own action holds."""
+    totals: Annotated[list[Total], Field(max_length=MAX_TOTALS), BeforeValidator(listed)] = []
+    """Limits on what a number adds up to. They hold whatever the rules say."""
     rate_limit: RateLimit | None = None
     """Past this many calls by one requester, each further one asks."""
     read_only: bool | None = None
@@ -209,7 +204,7 @@ class ToolEntry(Section):
 
 
 class Limits(Section):
-    steps: Annotated[Count, Field(le=1000)] = 12
+    steps: Annotated[int, Field(strict=True, ge=1, le=1000), BeforeValidator(unquoted)] = 12
     """Model calls in one turn."""
     daily_tokens: Annotated[dict[str, Count], BeforeValidator(lower_keys)] = {}
     """Tokens a day for each person, by role. Someone with several listed roles gets the highest."""
@@ -218,10 +213,17 @@ class Limits(Section):
 class Expectation(Section):
     tool: str
     args: dict[str, Any] = {}
-    role: Role = "admin"
+    role: Annotated[Roles, WithJsonSchema(ONE_OR_MORE_TEXTS)] = ["admin"]
+    """The requester's role, or a list for someone who has several."""
+    at: Moment | None = None
+    """The time of the call, such as 2027-01-04T10:00, in SIGNOFF_TIMEZONE."""
     exposed: bool = False
     """Decide as if the chat held untrusted text."""
     expect: Action
+    approvers: Approvers | None = None
+    """All the roles that are asked, or how many people from each."""
+    quorum: Count | None = None
+    """How many different people must approve."""
 
 
 class PolicyFile(Section):
@@ -232,7 +234,7 @@ class PolicyFile(Section):
         BeforeValidator(lower_keys),
     ]
     """Telegram user ids by role. Anyone else is a stranger. Only `admin` is special."""
-    groups: Annotated[list[Annotated[int, BeforeValidator(group_id)]], Listed] = []
+    groups: Annotated[list[GroupId], Listed] = []
     """The group chats that the bot serves."""
     default: Action = "ask"
     """For a tool that is not listed."""

@@ -13,7 +13,7 @@ from tools.registry import Registry
 
 def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) -> Decision:
     """Decide on an imagined call. Raises ToolError if its arguments don't pass validation."""
-    situation = Situation(frozenset([test.role]), exposed=test.exposed)
+    situation = Situation(frozenset(test.role), exposed=test.exposed)
     return decide(policy, tool, tool.validate(test.args, context), situation)
 
 

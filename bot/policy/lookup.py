@@ -1,0 +1,67 @@
+"""Finding the value that a dotted path names, as the tool itself will read it."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from bot.policy.spelling import fold
+
+UNCLEAR = object()  # stands for a value that the tool may or may not read
+
+
+def found_at(value: Any, path: list[str], schema: Any = None) -> Iterator[Any]:
+    """Yield what the path leads to in each item on its way: None if missing, or UNCLEAR.
+
+    A key must be spelt as the schema declares it, or else as the path does. With no schema, a
+    lone key in any letter case will do.
+    """
+    if not path:
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from found_at(item, path, schema)
+    elif not isinstance(value, dict):
+        yield None
+    else:
+        name = fold(path[0])
+        keys = [key for key in value if fold(key) == name]
+        declared = [(key, inner) for key, inner in properties(schema) if fold(key) == name]
+        spellings = [key for key, _ in declared] or path[:1]
+        if not keys:
+            yield None
+        elif len(keys) > 1 or (schema is not None and keys[0] not in spellings):
+            yield UNCLEAR
+        else:
+            inside = None if schema is None else {"anyOf": [inner for _, inner in declared]}
+            yield from found_at(value[keys[0]], path[1:], inside)
+
+
+def properties(schema: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the keys that a JSON Schema declares for an object, or for each one in a list."""
+    if not isinstance(schema, dict):
+        return
+    yield from schema.get("properties", {}).items()
+    yield from properties(schema.get("items"))
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        for option in schema.get(keyword, ()):
+            yield from properties(option)
+
+
+def items_of(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        for item in value:
+            yield from items_of(item)
+    else:
+        yield None if value is UNCLEAR else value
+
+
+def values_at(value: Any, path: list[str], schema: Any = None) -> Iterator[Any]:
+    """Yield each single value at the path, and None for one that is missing or unclear."""
+    return items_of(list(found_at(value, path, schema)))
+
+
+def as_number(value: Any) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    number = Decimal(str(value))
+    return number if number.is_finite() else None

@@ -1,0 +1,105 @@
+"""Allowing the like of a call for a while, and revoking that."""
+
+import time
+
+import pytest
+
+from bot.gate import Allow, Answered
+from bot.gate.grants import Grants
+from bot.gate.origins import expose
+from bot.store import Chat
+from tests.gate.rig import ADMIN, AUDITOR, GROUP, MEMBER, SECOND_ADMIN
+
+GRANTABLE = """{action: ask, approval: {approvers: [auditor], grant: 1h},
+    rules: [{when: {amount: {min: 1000}}, action: ask}]}"""
+
+
+@pytest.fixture
+async def call(rig):
+    await rig.adopt(pay=GRANTABLE)
+    return await rig.ask(by=MEMBER)
+
+
+async def live(rig):
+    return await rig.do(lambda tx: tx.grants.live())
+
+
+async def read_untrusted_text(rig, chat):
+    async with rig.store.transaction() as tx:
+        await expose(tx, await tx.conversations.find(chat), "fetch")
+
+
+async def test_a_grant_approves_the_call_and_is_recorded(rig, call):
+    before = time.time()
+    assert await rig.answer(call, AUDITOR, Allow()) is Answered.ALLOWED
+    [grant], [row] = await live(rig), await rig.audit("granted")
+    assert before + 3600 <= grant.expires_at <= time.time() + 3600
+    assert (row["actor"], row["grant"], row["seconds"]) == (AUDITOR, grant.id, 3600)
+    assert row["rule"] == call.verdict.rule and (await rig.work(call)).state == "done"
+
+
+async def test_a_grant_covers_one_person_chat_and_rule(rig, call):
+    await rig.answer(call, AUDITOR, Allow())
+    like = await rig.ask("pay", {"amount": 7}, by=MEMBER)
+    assert (like.state, like.verdict.causes, like.verdict.approvals) == ("done", ("grant",), ())
+    assert (await rig.submit("pay", {"amount": 1000}, by=MEMBER)).state == "pending"
+    assert (await rig.submit(by=MEMBER, chat=GROUP)).state == "pending"
+    assert (await rig.submit(by=ADMIN, chat=call.chat)).state == "pending"
+
+
+async def test_a_grant_settles_no_card_that_is_out(rig, call):
+    other = await rig.ask("pay", {"amount": 7}, by=MEMBER)
+    await rig.answer(call, AUDITOR, Allow())
+    await rig.do(rig.gate.approvals.review_all)
+    assert (await rig.work(other)).verdict.action == "ask" and rig.ledger == [("bob", 50)]
+
+
+@pytest.mark.parametrize("approval", ["{}", "{approvers: [admin], quorum: 2, grant: 1h}"])
+async def test_no_grant_is_made_that_the_card_does_not_offer(rig, approval):
+    await rig.adopt(pay=f"{{action: ask, approval: {approval}}}")
+    call = await rig.ask()
+    assert await rig.answer(call, ADMIN, Allow()) is Answered.NOT_OFFERED
+    assert await rig.get(call) == call
+
+
+async def test_untrusted_text_since_the_card_leaves_a_plain_approval(rig, call):
+    await read_untrusted_text(rig, call.chat)
+    assert await rig.answer(call, AUDITOR, Allow()) is Answered.APPROVED_ONCE
+    assert (await rig.work(call)).state == "done" and await rig.audit("granted") == []
+
+
+async def test_a_grant_lasts_until_more_untrusted_text_arrives(rig):
+    await rig.adopt(pay=GRANTABLE)
+    await read_untrusted_text(rig, Chat(ADMIN))
+    call = await rig.ask(exposure="fetch", times_exposed=1)
+    await rig.answer(call, AUDITOR, Allow())
+    await rig.work(call)
+    assert (await rig.submit(exposure="fetch", times_exposed=1)).state == "approved"
+    assert (await rig.submit(exposure="fetch", times_exposed=2)).state == "pending"
+
+
+async def test_a_new_policy_ends_every_grant(rig, call):
+    await rig.answer(call, AUDITOR, Allow())
+    await rig.adopt(pay=GRANTABLE, fetch="{action: deny}")
+    assert await live(rig) == []
+
+
+@pytest.mark.parametrize("person", [MEMBER, AUDITOR, SECOND_ADMIN])
+async def test_its_holder_its_giver_or_an_admin_sees_and_revokes_a_grant(rig, call, person):
+    grants = Grants(rig.policy, rig.places)
+    await rig.answer(call, AUDITOR, Allow())
+    assert await rig.do(grants.listed_for, GROUP, person) == []
+    [grant] = await rig.do(grants.listed_for, Chat(person), person)
+    assert [await rig.do(grants.revoke, grant.id, person) for _ in range(2)] == [True, False]
+    [row] = await rig.audit("revoked")
+    assert (row["actor"], row["grant"]) == (person, grant.id)
+    assert (row["tool"], row["chat"], await live(rig)) == ("pay", str(MEMBER), [])
+
+
+async def test_a_group_sees_its_own_grants_but_nobody_elses_are_revoked(rig):
+    grants = Grants(rig.policy, rig.places)
+    await rig.adopt(pay=GRANTABLE)
+    await rig.answer(await rig.ask(chat=GROUP), AUDITOR, Allow())
+    [grant] = await rig.do(grants.listed_for, GROUP, ADMIN)
+    assert await rig.do(grants.listed_for, GROUP, MEMBER) == []
+    assert not await rig.do(grants.revoke, grant.id, MEMBER) and await live(rig) == [grant]

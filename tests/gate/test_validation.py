@@ -1,0 +1,146 @@
+"""The policy, the card and the tool get one value, and no tool's code holds a transaction."""
+
+import asyncio
+import json
+import threading
+import uuid
+from decimal import Decimal
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator, BaseModel, Field
+
+from bot import limits
+from bot.gate import Answered
+from tests.gate.rig import ADMIN
+from tools import Context, tool
+
+
+@tool
+def discount(percent: float = 10) -> str:
+    """Take something off."""
+    return str(float(percent))
+
+
+@tool
+def charge(cents: Annotated[int, AfterValidator(lambda euros: euros * 100)], to: str = "") -> str:
+    """Its validator must not meet its own output."""
+    return str(cents)
+
+
+class Order(BaseModel):
+    key: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@tool
+def place(order: Order) -> str:
+    """Its default differs each time."""
+    return order.key
+
+
+class Line(BaseModel):
+    price: Decimal
+
+
+@tool
+def bill(lines: list[Line]) -> str:
+    """Bill some lines."""
+    return repr(lines[-1].price)
+
+
+@pytest.fixture(autouse=True)
+def _tools(rig):
+    rig.tools.add([discount, charge, place, bill])
+
+
+async def test_a_default_of_another_type_does_not_count_as_a_change(rig):
+    call = await rig.approve(await rig.ask("discount"))
+    assert (call.state, call.result) == ("done", "10.0")
+
+
+async def test_a_validator_is_applied_once_also_through_an_edit(rig):
+    old = await rig.ask("charge", {"cents": 3})
+    await rig.answer(old, ADMIN, await rig.gate.prepare_edit(old, ADMIN, "to", "bob"))
+    new = await rig.approve(await rig.work((await rig.calls())[-1]))
+    assert (json.loads(new.arguments), new.result) == ({"cents": 300, "to": "bob"}, "300")
+
+
+async def test_a_random_default_runs_as_its_card_showed_it(rig):
+    call = await rig.approve(await rig.ask("place", {"order": {}}))
+    assert call.result == json.loads(call.arguments)["order"]["key"]
+
+
+async def test_a_value_that_cannot_be_made_again_does_not_run(rig):
+    @tool
+    def stamp(key: Annotated[str, AfterValidator(lambda _: uuid.uuid4().hex)]) -> str:
+        """Its value differs each time."""
+
+    rig.tools.add([stamp])
+    call = await rig.approve(await rig.ask("stamp", {"key": ""}))
+    assert (call.state, call.ending) == ("cancelled", "changed")
+
+
+async def test_a_decimal_is_judged_at_a_tap_as_it_was_at_first(rig):
+    rule = "{when: {lines.price: {min: 100}}, action: deny}"
+    await rig.adopt(bill=f"{{action: ask, rules: [{rule}]}}")
+    price = "99.99999999999999999999"  # 100 as a float, and beyond telling as text
+    first = await rig.submit("bill", {"lines": [{"price": 1}, {"price": price}]})
+    assert await rig.answer(await rig.work(first)) is Answered.APPROVED
+    call = await rig.work(first)
+    assert (call.verdict, call.result) == (first.verdict, f"Decimal('{price}')")
+
+
+async def test_no_code_of_a_tool_runs_while_a_transaction_is_open(rig):
+    seen = []
+
+    def note(what, value=None):
+        seen.append((what, rig.store.database.connection.in_transaction))
+        return value
+
+    def look(context: Context):
+        return note("preview", context.timezone.key)
+
+    @tool(preview=look, requires=lambda settings: note("requires"))
+    def spy(text: Annotated[str, AfterValidator(lambda text: note("validator", text))]) -> str:
+        """Note when its code runs."""
+        return note("run", text)
+
+    rig.tools.add([spy])
+    await rig.ask("spyy")  # the hint lists the usable tools
+    old = await rig.ask("spy", {"text": "a"})
+    await rig.adopt(spy="{irreversible: true}")
+    await rig.do(rig.gate.set_paused, False, ADMIN)
+    await rig.answer(old, ADMIN, await rig.gate.prepare_edit(old, ADMIN, "text", "b"))
+    await rig.do(lambda tx: tx.facts.backup_made_at.set(1.0))
+    await rig.do(rig.gate.recovery.distrust_backup)
+    assert (await rig.approve(await rig.work((await rig.calls())[-1]))).result == "b"
+    assert set(seen) == {(what, False) for what in ("requires", "validator", "preview", "run")}
+
+
+async def test_a_validator_that_hangs_denies_its_call(rig, monkeypatch):
+    release = threading.Event()
+
+    @tool
+    def stuck(text: Annotated[str, AfterValidator(lambda text: release.wait(2) or text)]) -> str:
+        """Its validator hangs."""
+
+    rig.tools.add([stuck])
+    monkeypatch.setattr(limits, "PREVIEW_SECONDS", 0.005)
+    call = await rig.submit("stuck", {"text": ""})
+    release.set()
+    assert (call.state, call.ending) == ("denied", "error")
+
+
+async def test_a_preview_that_hangs_denies_its_call(rig, monkeypatch):
+    async def look():
+        await asyncio.sleep(2)
+
+    @tool(preview=look)
+    def stuck() -> str:
+        """Its preview hangs."""
+
+    rig.tools.add([stuck])
+    call = await rig.submit("stuck")
+    monkeypatch.setattr(limits, "PREVIEW_SECONDS", 0.02)
+    call = await rig.work(call)
+    assert call.state == "denied" and "Timeout" in call.result

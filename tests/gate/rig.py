@@ -3,6 +3,7 @@
 import contextlib
 import json
 from dataclasses import dataclass
+from functools import cache
 
 from bot.gate import Approve, Gate, Places
 from bot.gate.policy_file import PolicyKeeper
@@ -17,6 +18,7 @@ ADMIN, SECOND_ADMIN, MEMBER, AUDITOR, STRANGER = 111, 112, 222, 333, 999
 GROUP = Chat(5000)  # not negative: the gate must ask `Places`
 ROLES = "roles: {admin: [111, 112], member: [222], auditor: [333]}\n"
 MOST_STEPS = 50
+parsed = cache(parse_policy)  # reading YAML takes longer than most tests
 
 
 def policy_with(**entries):
@@ -87,13 +89,13 @@ class Caller:
 class Rig:
     """`ledger` holds the payments that ran, and `announced` the events that people were told."""
 
-    _empty_database = b""  # copying it is quicker than migrating
+    _first_settings, _empty_database = None, b""  # copying them is quicker than making them
 
     def __init__(self, settings, store):
         self.settings, self.store, self.ledger, self.announced = settings, store, [], []
         self.tools, self.places = Registry(settings), Rooms()
         self.tools.add([pay, balance, fetch])
-        self.policy = PolicyInForce(parse_policy(policy_with()))
+        self.policy = PolicyInForce(parsed(policy_with()))
         workspace = settings.workspace("workspace")
         self.context = RigContext(workspace, settings.zone, settings, self.ledger)
         self.source = Caller(self.policy, self.context)
@@ -104,7 +106,8 @@ class Rig:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, home):
-        settings = Settings(home=home, timezone="UTC")
+        cls._first_settings = cls._first_settings or Settings(home=home, timezone="UTC")
+        settings = cls._first_settings.model_copy(update={"home": home})
         file = settings.database
         if not cls._empty_database:
             await (await Store.open(await Sqlite.open(file), file)).aclose()
@@ -128,7 +131,7 @@ class Rig:
 
     async def adopt(self, text=None, **entries):
         """Put a policy into force, as an admin's button does."""
-        await self.do(self.keeper.adopt, parse_policy(text or policy_with(**entries)), ADMIN)
+        await self.do(self.keeper.adopt, parsed(text or policy_with(**entries)), ADMIN)
 
     async def propose(self, name="pay", arguments=None, by=ADMIN, **fields):
         """Validate a call. Its arguments are a dict, or the very text that a model wrote."""

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint docs bench soak
+.PHONY: run test lint docs bench soak mutate
 
 run: .venv/installed
 	@$(BIN)/signoff run
@@ -15,6 +15,15 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
+
+# One child, so that every mutant can use the same scratch folder: in memory, if there is one.
+mutate: .venv/installed-dev
+	scratch=$$(mktemp -d $(firstword $(wildcard /dev/shm) /tmp)/mutate.XXXXXX) && \
+	trap 'rm -rf $$scratch' EXIT && \
+	PYTEST_ADDOPTS=--basetemp=$$scratch/tests PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+	nice $(BIN)/python -m mutmut run --max-children 1
+	@$(BIN)/python -m mutmut export-cicd-stats
+	@$(BIN)/python -m tests.benchmarks.mutation_score
 
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.docs.limits_page

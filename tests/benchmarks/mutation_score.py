@@ -1,0 +1,16 @@
+"""Print the share of mutants that the tests killed, and fail if it is below the goal."""
+
+import json
+import sys
+from pathlib import Path
+
+GOAL = 0.9
+
+if __name__ == "__main__":
+    counts = json.loads(Path("mutants/mutmut-cicd-stats.json").read_text())
+    share = counts["killed"] / counts["total"]
+    print(
+        f"Killed {counts['killed']} of {counts['total']} mutants: {share:.1%} (goal: {GOAL:.0%}). "
+        f"Not counted as killed: {counts['timeout']} that timed out."
+    )
+    sys.exit(share < GOAL)

@@ -1,6 +1,7 @@
 """Putting a policy into force: at the start, when the file is saved, and from a button."""
 
 import asyncio
+import codecs
 import logging
 import time
 from collections.abc import Callable
@@ -89,7 +90,7 @@ class PolicyKeeper:
         path = self._settings.policy_file
         text = change(parse_policy(read_policy_text(path)).text)
         policy = check_policy(text, self._settings, self._tools)
-        replace_file(path.resolve(), text.encode())
+        replace_file(path.resolve(), saved_like(path.read_bytes(), text))
         return policy
 
     async def _reload(self, adapt: Callable[[Policy], Policy], text: str, problem: str) -> None:
@@ -104,3 +105,10 @@ class PolicyKeeper:
                 return
         log.error("The policy in force is unchanged:\n%s", problem)
         await self._store.retry_until_stored(lambda tx: self._announce(tx, PolicyRefused(problem)))
+
+
+def saved_like(old: bytes, text: str) -> bytes:
+    """Encode a text with the line ends and the byte order mark of the file that it replaces."""
+    if old.count(b"\r\n") * 2 > old.count(b"\n"):
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8")

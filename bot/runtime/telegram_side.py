@@ -17,7 +17,7 @@ from bot.settings import Settings
 from bot.store import Store
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
-from bot.telegram.commands import editing, export, memory, tasks, usage
+from bot.telegram.commands import editing, export, memory, people, tasks, usage
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.admin import AdminCommands
 from bot.telegram.commands.answers import CardAnswers
@@ -26,6 +26,7 @@ from bot.telegram.commands.errands import Doer, ErrandRunner
 from bot.telegram.commands.grants import GrantCommands
 from bot.telegram.commands.menu import GROUP_ID, PERSON_ID, Menu
 from bot.telegram.commands.models import ModelCommands
+from bot.telegram.commands.roles import RoleChanges
 from bot.telegram.commands.visit import Visits
 from bot.telegram.incoming.attachments import download
 from bot.telegram.incoming.polling import poll
@@ -70,6 +71,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     answers = CardAnswers(gate, edits)
     grants = GrantCommands(Grants(policy, PLACES))
     models = ModelCommands(parts.settings)
+    staff = people.PeopleScreens(policy)
     menu = Menu(
         commands={
             "new": chat.new,
@@ -88,6 +90,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         },
         admins_commands={
             "policy": admin.policy,
+            "people": staff.show,
             "audit": admin.audit,
             "pause": admin.pause,
             "resume": admin.resume,
@@ -109,6 +112,10 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         admins_taps={
             "add_member": (PERSON_ID, access.add_member),
             "add_group": (GROUP_ID, access.add_group),
+            "people": (people.PAGE, staff.turn_page),
+            "person": (PERSON_ID, staff.open),
+            "role": (people.CHANGE, staff.change),
+            "role_sure": (people.CHANGE, staff.confirm),
             "accept": (r".+", admin.accept_tools),
         },
     )
@@ -117,6 +124,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         "edit": edits.do_edit,
         "add_member": access.do_add_member,
         "add_group": access.do_add_group,
+        "change_roles": RoleChanges(policy, parts.keeper, staff).do_change,
         "pair": access.do_pair,
     }
     return Handlers(menu, answers, access, Strangers(policy, parts.notices)), errands

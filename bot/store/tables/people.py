@@ -1,6 +1,7 @@
 """How to address each person who holds a role."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import TypedDict, Unpack
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -38,6 +39,11 @@ class People(Table[Person]):
     async def find(self, person: int) -> Person:
         """Return the person, named by their id if they have never written."""
         return await self.get(person) or Person(id=person, name=str(person))
+
+    async def find_all(self, people: Iterable[int]) -> list[Person]:
+        """Return these people as `find` would, in one query."""
+        known = {person.id: person for person in await self._select("1 = 1")}
+        return [known.get(person) or Person(id=person, name=str(person)) for person in people]
 
     async def meet(self, person: int, name: str, language: str) -> Person:
         known = await self.get(person)

@@ -11,6 +11,7 @@ from bot.gate.policy_file import PolicyKeeper
 from bot.policy import ADMIN, PolicyInForce
 from bot.policy.edit import with_id_added
 from bot.store import Button, Chat, Errand, Person
+from bot.telegram.commands.roles import Refused
 from bot.telegram.commands.visit import Reply, Visit
 from bot.telegram.places import PLACES
 from tools.errors import SetupError
@@ -72,8 +73,15 @@ class Access:
         return with_id_added(text, ("roles", ADMIN), person)
 
     async def _add(self, place: tuple[str, ...], added: int, by: Person, then: Reply) -> Reply:
+        def change(text: str) -> str:
+            if not self._policy.current.is_admin(by.id):  # they were one when they tapped
+                raise Refused("chat.admins_only")
+            return with_id_added(text, place, added)
+
         try:
-            await self._keeper.rewrite(lambda text: with_id_added(text, place, added), by.id)
+            await self._keeper.rewrite(change, by.id)
+        except Refused:
+            return lambda visit: visit.say("chat.admins_only")
         except SetupError as error:
             problem = str(error)
             return lambda visit: visit.say("policy.broken", errors=problem)

@@ -9,6 +9,7 @@ import typer
 
 from bot.cli import (
     audit,
+    audit_report,
     backups,
     chat,
     doctor,
@@ -47,6 +48,8 @@ for name, command in COMMANDS.items():
 policy.app.command()(policy_history.replay)
 policy.app.command()(policy_history.suggest)
 app.add_typer(policy.app, name="policy")
+audit.app.command()(audit_report.report)
+audit.app.command()(audit_report.policy)
 app.add_typer(audit.app, name="audit")
 
 

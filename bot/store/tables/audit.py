@@ -40,6 +40,7 @@ class Event(BaseModel):
 
 
 FILTERS = {
+    "event": "event = ?",
     "tool": "tool = ?",
     "chat": "(chat = ? OR chat LIKE ? || ':%')",
     "person": "(actor = ? OR call IN (SELECT id FROM calls WHERE requester = ?))",

@@ -2,9 +2,7 @@
 
 import asyncio
 import importlib
-import importlib.util
 import pkgutil
-import sys
 import traceback
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -13,6 +11,7 @@ from types import ModuleType
 
 from tools import builtin
 from tools.base import Json, Tool
+from tools.custom import import_file, open_package
 from tools.errors import SetupError
 from tools.mcp.config import read_disabled, read_servers
 from tools.mcp.remote import tools_of
@@ -91,6 +90,7 @@ class Registry:
 
     def add_custom(self, folder: Path) -> None:
         """Load every file, and report all the broken ones at once."""
+        open_package(folder)
         faults = []
         for path in sorted(folder.glob("[!._]*.py")):
             try:
@@ -110,14 +110,6 @@ def is_of_server(name: str, servers: Iterable[str]) -> bool:
 
 def tools_in(module: ModuleType) -> list[Tool]:
     return [value for value in vars(module).values() if isinstance(value, Tool)]
-
-
-def import_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"custom_tools_{path.stem}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def describe_fault(path: Path, error: BaseException) -> str:

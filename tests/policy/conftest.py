@@ -6,7 +6,8 @@ from bot.agent import tools as own_tools
 from bot.policy import check_policy
 from bot.settings import Settings
 from tools import tool
-from tools.registry import Registry, import_file, tools_in
+from tools.custom import import_file
+from tools.registry import Registry, tools_in
 
 
 @tool

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tools.errors import SetupError
@@ -59,3 +61,31 @@ def test_a_tool_that_lacks_something_is_not_usable(load):
     names = [tool.name for tool in registry.usable()]
     assert "greet" in registry.known and "greet" not in names
     assert "calculate" in names and names == sorted(names)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from _shared import RATE",
+        "from ._shared import RATE",
+        "from custom_tools._shared import RATE",
+        "from lib.rates import RATE",
+    ],
+)
+def test_a_helper_beside_a_tool_can_be_imported(load, tmp_path, line):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "rates.py").write_text("from _shared import RATE")
+    registry = load(_shared="RATE = 19", mine=f"{line}\n{source()}    return RATE\n")
+    assert registry.known["greet"]() == 19
+
+
+def test_a_tool_that_other_files_import_is_loaded_once(load):
+    registry = load(a="from m import greet", m=source(), y="from .m import greet", z="import m")
+    assert registry.custom == {"greet"}
+
+
+def test_a_file_shadows_neither_the_standard_library_nor_a_package(load, monkeypatch):
+    for name in ("colorsys", "iniconfig"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    uses = "from colorsys import rgb_to_hsv\nfrom iniconfig import IniConfig\n"
+    assert "greet" in load(colorsys="", iniconfig="", mine=uses + source()).known

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from tools.redaction import redact
+
 MOST_LINKS = 50
 # Printable as far as Unicode's categories go, yet drawn as nothing.
 BLANKS = re.compile(
@@ -32,11 +34,14 @@ def well_formed(text: str) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
+    """Cut a text to the limit, but never through a secret."""
+    text = redact(text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def cap(text: str, limit: int) -> str:
     """Shorten for a model, saying how much is missing."""
+    text = redact(text)
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut: the first {limit} of {len(text)} characters are shown]"

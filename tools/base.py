@@ -1,7 +1,7 @@
 """Defines what every tool offers, wherever it comes from."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -31,6 +31,14 @@ class Context:
     workspace: Workspace
     timezone: ZoneInfo
     settings: ToolSettings
+    _: KW_ONLY
+    requester: int | None = None  # the id of the person who asked
+    approvers: tuple[int, ...] = ()  # whose votes or grant let it run; none yet in a preview
+    call_id: str = ""  # the same on every try of one call, so it serves as an idempotency key
+
+    def secret(self, name: str) -> str:
+        """Return a variable from the environment or `.env`, and mask its value from now on."""
+        return self.settings.secret(name)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """The settings that the built-in tools read. The bot's own settings extend these."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tools.errors import ToolError
+from tools.redaction import keep_secret
+from tools.secret_values import credentials_in
 from tools.typed_files import Model, read_json_file
 
 
@@ -17,6 +21,13 @@ def web_address(value: str) -> str:
 
 def split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def withhold(name: str) -> None:
+    """Take a secret out of the environment, which a tool's child process would inherit."""
+    is_for_our_own_connections = name.upper().endswith("_PROXY") or name == "PGPASSWORD"
+    if not is_for_our_own_connections:
+        os.environ.pop(name, None)
 
 
 Address = Annotated[str, AfterValidator(web_address)]
@@ -45,6 +56,16 @@ class ToolSettings(BaseSettings):
 
     def remember_environment(self, variables: dict[str, str]) -> None:
         self._environment = variables
+
+    def secret(self, name: str) -> str:
+        """Return a variable, and keep it from logs, chats, the model and child processes."""
+        value = self._environment.get(name) or os.environ.get(name)
+        if not value:
+            raise ToolError(f"{name} is not set. An admin must add it to .env and restart Signoff.")
+        keep_secret([value, *credentials_in(value)])
+        self._environment[name] = value
+        withhold(name)
+        return value
 
     def read_json(self, name: str, model: type[Model]) -> Model | None:
         """Read a file in the home, which may name variables from `.env` and the environment."""

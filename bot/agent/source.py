@@ -74,6 +74,8 @@ class ChatSource:
             self.workspace(call.chat),
             self.zone_of(await tx.people.find(call.requester)),
             self._settings,
+            requester=call.requester,
+            call_id=call.id,
             store=self._store,
             call=call,
             in_group=self.places.is_group(call.chat),

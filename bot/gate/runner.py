@@ -6,10 +6,12 @@ import time
 from dataclasses import replace
 
 from bot import limits
+from bot.decision import Decision
 from bot.gate import results
 from bot.gate.events import Announce, CallCutOff, CallEndedUnheard
 from bot.gate.judge import Judge, deny
 from bot.gate.source import Source
+from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
 from bot.logs import log_about
 from bot.store import Call, Store, Transaction
@@ -17,7 +19,6 @@ from bot.store.tables.calls import CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
 from tools.base import Json
-from tools.redaction import redact
 from tools.registry import Registry
 
 log = logging.getLogger(__name__)
@@ -75,12 +76,16 @@ class Runner:
             call = await tx.calls.get(approved.id)
             if not call or call.state != "approved":  # it was withdrawn meanwhile
                 return
-            if not await self._start(tx, replace(proposal, call=call), is_unchanged):
+            decision = await self._start(tx, replace(proposal, call=call), is_unchanged)
+            if not decision:
                 return
+            context = replace(context, approvers=await approvers_of(tx, call, decision))
             tool, untrusted = self._tools.known[call.tool], self._judge.marks(call).untrusted
         assert proposal.arguments is not None
         began, seconds = time.monotonic(), tool.timeout or self._timeout
-        state, result = await execute(tool, proposal.arguments, context, seconds, untrusted)
+        state, result = await execute(
+            tool, proposal.arguments, context, seconds, untrusted, call.effects
+        )
         log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
         await self._store.retry_until_stored(lambda tx: self._finish(tx, call.id, state, result))
 
@@ -92,7 +97,9 @@ class Runner:
         except ToolError:
             return False
 
-    async def _start(self, tx: Transaction, proposal: Proposal, is_unchanged: bool) -> bool:
+    async def _start(
+        self, tx: Transaction, proposal: Proposal, is_unchanged: bool
+    ) -> Decision | None:
         """Mark the call running if the policy, the roles and the votes, as they are now, let it."""
         call, decision = proposal.call, await self._judge.decide(tx, proposal)
         if decision.action == "deny":
@@ -110,7 +117,7 @@ class Runner:
                 started_at=time.time(),
             )
             await self._source.started(tx, call)
-        return call.state == "running"
+        return decision if call.state == "running" else None
 
     async def _finish(
         self, tx: Transaction, call_id: str, state: CallState, result: Result
@@ -128,21 +135,31 @@ class Runner:
             await self._announce(tx, CallEndedUnheard(call))
 
 
+async def approvers_of(tx: Transaction, call: Call, decision: Decision) -> tuple[int, ...]:
+    """List whose votes count for the call, in their order, or else who gave its grant."""
+    if decision.why == "grant":
+        return tuple(await tx.grants.givers(call, decision.rule))
+    return tuple(person for person in call.votes if person in decision.approvers)
+
+
 async def execute(
-    tool: Tool, arguments: Json, context: Context, seconds: float, untrusted: bool
+    tool: Tool, arguments: Json, context: Context, seconds: float, untrusted: bool, effects: bool
 ) -> tuple[CallState, Result]:
     """Run the tool for at most this long, and return how it ended, whatever it raises."""
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(seconds) as limit:
             result = await tool.run(arguments, context)
-    except TimeoutError:
-        return "unknown", Result(f"it timed out (the limit is {seconds:g} s)")
     except OutcomeUnknown as error:
         return "unknown", Result(results.describe_error(error), untrusted)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # we are shutting down; any other cancellation came from inside the tool
+        if limit.expired():
+            return "unknown", Result(f"it timed out (the limit is {seconds:g} s)")
+        if isinstance(error, TimeoutError) or (effects and may_have_acted(error)):
+            cause = results.describe_error(error).rstrip(":. ")
+            return "unknown", Result(f"it timed out ({cause})", untrusted)
         log.warning("%s failed: %r", tool.name, error, exc_info=not isinstance(error, ToolError))
         return "failed", Result(f"Error: {results.describe_error(error)}", untrusted)
-    text = cap(redact(result.text), limits.RESULT_CHARS)
+    text = cap(result.text, limits.RESULT_CHARS)
     return "done", replace(result, text=text, untrusted=untrusted or result.untrusted)

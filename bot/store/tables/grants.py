@@ -35,6 +35,12 @@ class Grants(Table[Grant]):
         values = call.chat, call.requester, call.tool, call.times_exposed, time.time()
         return {grant.rule for grant in await self._select(where, *values)}
 
+    async def givers(self, call: Call, rule: str) -> list[int]:
+        """List who gave the grant for this call under this rule: one person, or nobody."""
+        where = "chat = ? AND requester = ? AND tool = ? AND rule = ?"
+        grants = await self._select(where, call.chat, call.requester, call.tool, rule)
+        return [grant.given_by for grant in grants]
+
     async def live(self) -> list[Grant]:
         current = "(SELECT times_exposed FROM conversations WHERE chat = grants.chat)"
         where = f"expires_at > ? AND times_exposed = {current} ORDER BY expires_at"

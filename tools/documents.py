@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 from tools import document_parser
 from tools.document_parser import Fault
 from tools.errors import ToolError
+from tools.redaction import redact
 from tools.workspace import MAX_TEXT_BYTES
 
 DOCUMENT_BYTES = 20 * 2**20
@@ -30,15 +31,15 @@ class NeedsExtra(ToolError):
 
 
 async def text_of(file: Path) -> str:
-    """Read a file's text in the way that its suffix calls for."""
+    """Read a file's text in the way that its suffix calls for, with secrets masked."""
     is_parsed = file.suffix.lower() in document_parser.SUFFIXES
     most = DOCUMENT_BYTES if is_parsed else MAX_TEXT_BYTES
     try:
         if file.stat().st_size > most:
             raise ToolError(f"{file.name!r} is over the limit of {most:,} bytes for its kind.")
         if is_parsed:
-            return await parsed(file)
-        return (await asyncio.to_thread(file.read_bytes)).decode("utf-8-sig")
+            return redact(await parsed(file))
+        return redact((await asyncio.to_thread(file.read_bytes)).decode("utf-8-sig"))
     except OSError as error:
         raise ToolError(f"{file.name!r} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:

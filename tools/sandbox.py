@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tools.base import OutcomeUnknown
 from tools.errors import ToolError
+from tools.redaction import redact
 
 SECONDS = 60
 MEMORY_BYTES = 2**30
@@ -106,13 +107,12 @@ def usage(first: int) -> tuple[int, int]:
 
 class Running(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
-        self.kept, self.printed = b"", 0
+        self.output = bytearray()
         self.over, self.drained = asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.kept += data[: KEPT_BYTES - len(self.kept)]
-        self.printed += len(data)
-        if self.printed > OUTPUT_BYTES:
+        self.output += data[: OUTPUT_BYTES + 1 - len(self.output)]
+        if len(self.output) > OUTPUT_BYTES:
             self.over.set()
 
     def process_exited(self) -> None:
@@ -167,7 +167,11 @@ async def run(program: list[str], folder: Path) -> str:
         else:  # without the output: this text isn't marked as untrusted
             limit = limit or f"{OUTPUT_BYTES:,} bytes of output"
             raise OutcomeUnknown(f"the command was killed at the limit of {limit}")
-    text = f"Exit code {code}.\n{running.kept.decode(errors='replace')}".replace("\0", "\ufffd")
-    if running.printed > KEPT_BYTES:
+    output = redact(running.output.decode(errors="surrogateescape")).encode(
+        errors="surrogateescape"
+    )
+    kept = output[:KEPT_BYTES].decode(errors="replace").replace("\0", "\ufffd")
+    text = f"Exit code {code}.\n{kept}"
+    if len(output) > KEPT_BYTES:
         text += f"\n[cut at {KEPT_BYTES:,} bytes: send long output to a file]"
     return text

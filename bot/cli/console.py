@@ -8,7 +8,7 @@ import typer
 
 from bot.text import without_controls
 from tools.errors import SetupError
-from tools.redaction import redact
+from tools.redaction import redact, redact_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -30,7 +30,7 @@ def say(text: str, style: str = "") -> None:
 
 def report(facts: object, lines: list[str], as_json: bool) -> None:
     if as_json:
-        print(redact(json.dumps(facts, default=str)))
+        print(redact_json(json.dumps(facts, default=str)))
     else:
         say("\n".join(lines))
 

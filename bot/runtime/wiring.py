@@ -11,9 +11,11 @@ from bot.agent.context.window import instructions
 from bot.logs import configure_logging
 from bot.providers import ModelError, Models
 from bot.providers.models import require_extra
-from bot.settings import Settings, load_settings
+from bot.settings import Settings, load_settings, read_env_file
 from tools.redaction import keep_secret
 from tools.registry import Registry
+from tools.secret_values import SECRET_NAME, credentials_in, is_word, secrets_in
+from tools.settings import withhold
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +24,29 @@ def read_settings() -> Settings:
     """Load the settings, and from now on keep their secrets from logs, chats and the model."""
     settings = load_settings()
     keep_secret(value.get_secret_value() for _, value in settings if isinstance(value, SecretStr))
+    keep_other_secrets(read_env_file(settings.home / ".env"))
     return settings
+
+
+def keep_other_secrets(in_file: dict[str, str]) -> None:
+    """Mask what may be secret in `.env`, and what is named as a secret in the environment."""
+    known = Settings.variables().values()
+    for name, value in [*in_file.items(), *os.environ.items()]:
+        is_named_as_secret = SECRET_NAME.search(name) and not is_word(value)
+        if is_named_as_secret or (name in in_file and name not in known):
+            keep_secret(secrets_in(name, value))
+        elif name in known:
+            keep_secret(credentials_in(value))
 
 
 def load_tools(settings: Settings) -> Registry:
     for name, variable in Settings.variables().items():
         if isinstance(getattr(settings, name), SecretStr):
-            os.environ.pop(variable, None)  # or a tool's child process would inherit it
+            withhold(variable)
+    known = Settings.variables().values()
+    for variable, value in read_env_file(settings.home / ".env").items():
+        if variable not in known and secrets_in(variable, value):
+            withhold(variable)  # a service manager may have loaded the file into the environment
     os.environ["SIGNOFF_HOME"] = str(settings.home)
     registry = Registry(settings)
     registry.add_builtins()

@@ -4,6 +4,7 @@ import codecs
 
 from tools import Context, Preview, ToolError, WorkspacePath, tool
 from tools.previews import diff, fingerprint
+from tools.redaction import redact
 
 LINES_AROUND = 2
 
@@ -17,7 +18,8 @@ def locate(text: str, old: str) -> tuple[int, int]:
     flat, old = with_lf(text), with_lf(old)
     if not old:
         raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
-    if (start := flat.find(old)) < 0:
+    # Changing part of a secret would leave the rest unmasked.
+    if (start := flat.find(old)) < 0 or redact(old) not in redact(flat):
         raise ToolError("`old` is not in the file. Read the file and copy the text exactly.")
     if flat.find(old, start + 1) >= 0:
         raise ToolError("`old` is in the file more than once. Include more of the text around it.")

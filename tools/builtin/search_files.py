@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tools import Context, ToolError, WorkspacePath, tool
+from tools.redaction import redact
 from tools.workspace import MAX_TEXT_BYTES, Workspace
 
 MAX_MATCHES = 50
@@ -68,7 +69,7 @@ def entries(top: Path) -> Iterator[Path]:
 def lines_with(wanted: str, workspace: Workspace, path: str) -> list[str]:
     """List a file's matching lines, up to one more than can be shown."""
     lines = []
-    for number, line in enumerate(workspace.read_text(path).split("\n"), 1):
+    for number, line in enumerate(redact(workspace.read_text(path)).split("\n"), 1):
         if (at := line.casefold().find(wanted)) >= 0:
             start = max(0, min(at - EXCERPT_CHARS // 4, len(line) - EXCERPT_CHARS))
             lines.append(f"{number}: {line[start : start + EXCERPT_CHARS].strip()}")

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from tools import Context, OutcomeUnknown, Preview, ToolError, WorkspacePath, tool
 from tools.previews import fingerprint, name_and_size
+from tools.redaction import redact
 from tools.settings import ToolSettings
 
 if TYPE_CHECKING:
@@ -180,7 +181,7 @@ def submit(server: "SMTP", sender: str, to: list[str], message: bytes) -> dict[s
 
 def reply(code: int, text: bytes | str) -> str:
     words = text.decode(errors="replace") if isinstance(text, bytes) else text
-    return f"{code} {' '.join(words.split())[:200]}"
+    return f"{code} {' '.join(redact(words).split())[:200]}"
 
 
 def listed(refused: dict[str, str]) -> str:

@@ -9,6 +9,7 @@ from pydantic import StringConstraints
 
 from tools import Context, Result, ToolError, fetching, tool
 from tools.function import in_thread
+from tools.redaction import redact
 
 MAX_HITS = 6
 MAX_LINE_CHARS = 300
@@ -52,7 +53,7 @@ def ask_ddgs(query: str) -> list[Hit]:
 
 
 def one_line(text: str) -> str:
-    return " ".join(text.split())[:MAX_LINE_CHARS]
+    return " ".join(redact(text).split())[:MAX_LINE_CHARS]
 
 
 def is_fetchable(hit: Hit) -> bool:

@@ -12,6 +12,7 @@ from tools.base import Context, Json, Marks, Preview, Result, Tool
 from tools.errors import ToolError, did_you_mean
 from tools.mcp.config import usable_name
 from tools.mcp.server import Server
+from tools.redaction import redact
 from tools.schema import compact
 
 LONGEST_NAME = 64
@@ -49,7 +50,8 @@ class RemoteTool(Tool):
         validator = kind(schema, registry=referencing.Registry())
         try:
             faults = [
-                f"{e.json_path}: {e.message[-200:]}" for e in validator.iter_errors(arguments)
+                f"{e.json_path}: {redact(e.message)[-200:]}"
+                for e in validator.iter_errors(arguments)
             ]
         except Exception:
             raise ToolError("its server's schema for it is broken") from None
@@ -88,7 +90,7 @@ def tools_of(server: Server, listing: list[Json], taken: Iterable[str]) -> list[
         said = {key: listed.get(key) for key in ("name", "description", "input_schema")}
         tool = RemoteTool(
             name=name,
-            description=listed.get("description", "")[:DESCRIPTION_CHARS],
+            description=redact(listed.get("description", ""))[:DESCRIPTION_CHARS],
             parameters=compact(listed["input_schema"]),
             marks=MARKS,
             server=server.name,

@@ -111,7 +111,8 @@ class Server:
             self._calls -= 1
 
     def _keep_stderr(self, piece: bytes) -> None:
-        self._stderr = (self._stderr + piece)[-STDERR_BYTES:]
+        text = redact((self._stderr + piece).decode(errors="surrogateescape"))
+        self._stderr = text.encode(errors="surrogateescape")[-STDERR_BYTES:]
 
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
 from bot.store.tables.facts import Facts
-from tools.redaction import redact
+from tools.redaction import redact_json
 
 
 def digest(text: str) -> str:
@@ -68,7 +68,7 @@ class Audit(Table[Event]):
         call: str | None = None,
     ) -> None:
         # The salt keeps erased content from being guessed from its hash.
-        text = redact(column((content or {}) | {"salt": secrets.token_hex(16)}))
+        text = redact_json(column((content or {}) | {"salt": secrets.token_hex(16)}))
         self._added.append(
             Event(
                 time=timestamp(datetime.now(UTC)),

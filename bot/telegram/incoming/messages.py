@@ -13,6 +13,7 @@ from bot.telegram.commands.visit import Visit
 from bot.telegram.incoming.attachments import attachment_of
 from bot.telegram.outgoing.styled import utf16_length
 from bot.text import shorten, typed_links, well_formed
+from tools.redaction import redact
 
 NEARLY_FULL = 3800  # Telegram's apps cut a long paste into unmarked pieces of about this size
 WAIT_FOR_PIECES = 1.5
@@ -119,7 +120,7 @@ def letters(text: str) -> str:
 
 
 async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
-    text, most = "\n".join(filter(None, [earlier.text, piece.text])), limits.MESSAGE_CHARS
+    text, most = redact("\n".join(filter(None, [earlier.text, piece.text]))), limits.MESSAGE_CHARS
     if len(earlier.text) <= most < len(text):
         await visit.say("chat.too_long", most=most)
     attachments = earlier.attachments + [

@@ -14,8 +14,8 @@ from tools.errors import did_you_mean
 from tools.registry import Registry
 
 KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
-NEEDS = {"min": "a number", "max": "a number"}
-NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in"), "text")
+NEEDS = dict.fromkeys(("min", "max", "totals"), "a number")
+NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in", "runs"), "text")
 
 
 def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
@@ -30,11 +30,22 @@ def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
                 yield from check_tool(str(location[1]), line, tools)
             case ("tests", *_, "tool") if "args" not in place and isinstance(value, str):
                 yield from check_tool(value, line, tools)
-            case ("tools", str(name), "rules", int(), "when", str()):
+            case ("tools", str(name), "rules", int(), "when" | "unless", str()):
                 yield from check_condition(name, location, document, tools)
-            case ("approval", "approvers") | ("tools", *_, "approval", "approvers"):
+            case ("tools", str(name), "totals", *_, "of") if isinstance(value, str):
+                yield from check_total(name, value, line, tools)
+            case ("tools", _, "rules", _, "when" | "unless", *_):
+                pass  # an argument may have any name
+            case ("approval" | "tools", *_, "approvers") | (
+                "approval" | "tools",
+                *_,
+                "escalate",
+                "to",
+            ):
                 yield from check_roles(location, document, roles | {REQUESTER})
-            case ("tools", _, "rules", _, "roles") | ("tests", _, "role"):
+            case ("tests", int(), "approvers") | ("tests", "approvers"):
+                yield from check_roles(location, document, roles | {REQUESTER})
+            case ("tools", _, "rules", _, "roles") | ("tests", int(), "role") | ("tests", "role"):
                 yield from check_roles(location, document, roles)
             case ("limits", "daily_tokens", role) if role not in roles:
                 hint = did_you_mean(role, roles) or " Add it under `roles`."
@@ -42,7 +53,11 @@ def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
 
 
 def check_roles(location: Location, document: Document, known: set[str]) -> Iterator[Fault]:
-    for position, role in enumerate(listed(document.values[location])):
+    value = document.values[location]
+    named = (
+        [(role, role) for role in value] if isinstance(value, dict) else enumerate(listed(value))
+    )
+    for position, role in named:
         if isinstance(role, str) and role.strip().lower() not in known:
             hint = did_you_mean(role, known) or " Add it under `roles`."
             yield Fault(document.line(*location, position), f"unknown role {role!r}.{hint}")
@@ -66,23 +81,41 @@ def check_condition(
     name: str, location: Location, document: Document, tools: Registry
 ) -> Iterator[Fault]:
     path, condition = str(location[-1]), document.values[location]
-    schemas = [tool.parameters for tool in tools.known.values() if names(name, tool.name)]
     is_unsure = tools.may_be_absent(name)  # what we know of its tools may be out of date
+    schemas, mistake = schemas_at(name, path, tools)
+    if mistake:
+        yield Fault(document.line(*location), mistake, is_unsure)
+    for operator, wanted in condition.items() if schemas and isinstance(condition, dict) else ():
+        for mismatch in mismatches(operator.lower(), wanted, schemas):
+            yield Fault(document.line(*location, operator), f"{path} {mismatch}", is_unsure)
+
+
+def check_total(name: str, path: str, line: int, tools: Registry) -> Iterator[Fault]:
+    schemas, mistake = schemas_at(name, path, tools)
+    if mistake:
+        yield Fault(line, mistake, tools.may_be_absent(name))
+    for mismatch in mismatches("totals", None, schemas) if schemas else ():
+        yield Fault(line, f"{path} {mismatch}", tools.may_be_absent(name))
+
+
+def takes_whole_numbers(name: str, path: str, tools: Registry) -> bool:
+    schemas, _ = schemas_at(name, path, tools)
+    return bool(schemas) and all(schema.get("type") == "integer" for schema in schemas)
+
+
+def schemas_at(name: str, path: str, tools: Registry) -> tuple[list[Json], str]:
+    """Return what is known of an argument's values, and the mistake if there is no such one."""
+    schemas = [tool.parameters for tool in tools.known.values() if names(name, tool.name)]
     for part in path.split(".") if schemas else ():
         schemas = [variant for schema in schemas for variant in variants(schema)]
         if any(map(takes_any_key, schemas)):
-            return
+            return [], ""
         fields = [field for schema in schemas for field in schema.get("properties", {}).items()]
         if not (schemas := [schema for key, schema in fields if key.lower() == part.lower()]):
             known = sorted({key for key, _ in fields})
             hint = did_you_mean(part, known) or f" It has: {', '.join(known) or 'none'}."
-            message = f"{name} has no argument {path!r}.{hint}"
-            yield Fault(document.line(*location), message, is_unsure)
-            return
-    schemas = [variant for schema in schemas for variant in variants(schema)]
-    for operator, wanted in condition.items() if schemas and isinstance(condition, dict) else ():
-        for mismatch in mismatches(operator.lower(), wanted, schemas):
-            yield Fault(document.line(*location, operator), f"{path} {mismatch}", is_unsure)
+            return [], f"{name} has no argument {path!r}.{hint}"
+    return [variant for schema in schemas for variant in variants(schema)], ""
 
 
 def variants(schema: Any) -> Iterator[Json]:

@@ -9,7 +9,7 @@ STILL_RUNNING = "Still running. Its result will come later."
 
 
 async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> Entry:
-    entry.untrusted = exposure_for(conversation)
+    entry.turn, entry.untrusted = conversation.turn, exposure_for(conversation)
     return await tx.history.add(entry)
 
 

@@ -79,9 +79,11 @@ async def enqueue(tx: Transaction, task: Task) -> None:
     text = f"[A task that I scheduled is due. Do it now, and don't schedule it again.]\n{task.text}"
     if not any((i.sender, i.text) == (task.owner, text) for i in await tx.inbox.queued(task.chat)):
         item = Incoming(chat=task.chat, sender=task.owner, text=text)
+        item.replayed = task.due_at <= (await tx.facts.restored_at.get() or 0)
         if task.untrusted:
             item.untrusted = "schedule"
         else:
+            item.typed = task.text
             item.links = typed_links(task.text)
         await tx.inbox.add(item)
 

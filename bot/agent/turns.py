@@ -99,8 +99,9 @@ class Turns:
         conversation = await tx.conversations.find(chat)
         person = conversation.requester
         calls = await tx.calls.unreported(chat)
+        await self._gate.cut_off(tx, calls, "the assistant failed while it ran")
+        calls = await tx.calls.unreported(chat)  # that may have cancelled others
         in_hand = [call for call in calls if call.state != "pending" or not call.expires_at]
-        await self._gate.cut_off(tx, in_hand, "the assistant failed while it ran")
         await self._gate.withdraw(tx, in_hand, None)
         if conversation.turn:
             await end_turn(tx, conversation)
@@ -122,7 +123,10 @@ class Turns:
         if item.untrusted:
             await expose(tx, conversation, item.untrusted)
         details = {"images": item.images} if item.images else {}
+        if item.replayed:
+            await tx.facts.restored(item.chat).set(True)
         entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
+        entry.typed = redact(item.typed)
         await history.record(tx, conversation, entry)
         await tx.links.add(item.chat, item.sender, item.links)
         await tx.inbox.remove(item)

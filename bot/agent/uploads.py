@@ -37,6 +37,7 @@ class Taken:
     for_model: str = ""
     for_person: str = ""
     image: str = ""
+    spoken: str = ""  # in the sender's own voice
     is_usable: bool = True
 
 
@@ -69,7 +70,8 @@ class Uploads:
                 return
             text = "\n".join(filter(None, [*(part.for_model for part in parts), item.text]))
             images = [part.image for part in parts if part.image]
-            await tx.inbox.update(item, text=text, images=images, attachments=[])
+            typed = "\n".join(filter(None, [*(part.spoken for part in parts), item.typed]))
+            await tx.inbox.update(item, text=text, typed=typed, images=images, attachments=[])
 
         await self._store.retry_until_stored(record)
 
@@ -85,8 +87,11 @@ class Uploads:
         try:
             if attachment.kind in ("voice", "audio"):
                 heard = await self._listen(name, content)
-                text = heard if attachment.kind == "voice" else as_data(f"recording {name}", heard)
-                return Taken(text, f"🎤 {heard}") if heard else failed("silent")
+                if not heard:
+                    return failed("silent")
+                if attachment.kind == "voice":
+                    return Taken(heard, f"🎤 {heard}", spoken=heard)
+                return Taken(as_data(f"recording {name}", heard), f"🎤 {heard}")
             with self._source.workspace(item.chat).in_use() as workspace:
                 if not (path := await asyncio.to_thread(save, workspace, name, content)):
                     return failed("no_room")

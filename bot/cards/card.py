@@ -10,11 +10,13 @@ from bot.cards.phrases import literal, names_of, one_line, outcome_of, title_of
 from bot.decision import Decision
 from bot.gate import Places
 from bot.gate.approvals import covered_by
+from bot.gate.copies import has_buttons
 from bot.locales import FALLBACK, Words, words_for
 from bot.store import Call, Card, Transaction
 from bot.text import visible
 from tools.redaction import redact
 
+REQUEST_CHARS = 500
 Choice = Literal["approve", "reject", "edit", "grant", "approve_all"]
 EXPLAINED_BY_A_REASON = ("rule", "entry", "irreversible")
 
@@ -54,6 +56,8 @@ class CardWriter:
         reader = await tx.people.find(card.reader)
         words, is_open = words_for(reader.language), call.state == "pending"
         facts = [await self._who_asked(tx, card, call, words)]
+        if request := await request_shown(tx, card, call):
+            facts.append(words("card.request", text=request))
         if call.editors:
             editors = await names_of(tx, dict.fromkeys(call.editors))
             facts.append(words("card.edited_by", names=editors))
@@ -70,7 +74,7 @@ class CardWriter:
         else:
             status = [await outcome_of(tx, call, words)]
         choices: dict[Choice, str] = {}
-        if is_open and card.reader in call.verdict.approvers:
+        if is_open and has_buttons(card, call):
             choices = choices_of(call, words)
             if (others := len(await covered_by(tx, card)) - 1) > 0:
                 status.append(words("card.covers", count=others))
@@ -90,6 +94,17 @@ class CardWriter:
             return words("card.asked_in_private", name=name)
         group = (await tx.conversations.find(call.chat)).title or str(call.chat)
         return words("card.asked_in_group", name=name, group=one_line(group, 60))
+
+
+async def request_shown(tx: Transaction, card: Card, call: Call) -> str:
+    """Return the requester's own words, if the policy shows them to this copy's readers."""
+    if card.chat == call.chat:
+        return ""
+    groups = [each for each in call.verdict.approvals if each.show_request]
+    if not any(card.reader in each.voters for each in groups):
+        return ""
+    opening = await tx.history.opening_of(call.chat, call.turn, call.reply)
+    return one_line(" ".join(opening.typed.split()), REQUEST_CHARS) if opening else ""
 
 
 def why_ask(decision: Decision, words: Words) -> str:
@@ -132,7 +147,7 @@ async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -
     for approval, need in decision.lacking(votes):
         awaited = [person for person in approval.voters if person not in votes]
         all_awaited.update(awaited)
-        if decision.approvers == [card.reader]:
+        if decision.approvers == [card.reader] and not card.shared:
             continue
         people = await names_of(tx, awaited)
         if has_one_group:
@@ -142,7 +157,10 @@ async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -
         roles = one_line("/".join(approval.approvers), 60)
         lines.append(words(key, names=people, need=need, roles=roles))
     copies = await tx.cards.of(call.id)
-    if lost := {c.reader for c in copies if c.unreachable and c.reader in all_awaited}:
+    lost = {copy.reader for copy in copies if copy.unreachable} & all_awaited
+    if any(copy.shared and copy.unreachable for copy in copies):
+        lost = all_awaited - {copy.reader for copy in copies if not copy.unreachable}
+    if lost:
         lines.append(words("card.unreachable", names=await names_of(tx, sorted(lost))))
     return lines
 

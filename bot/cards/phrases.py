@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bot.gate import Answered
+from bot.gate.order import is_held_up
 from bot.locales import Words, words_for
 from bot.store import Call, Transaction
 from bot.text import shorten, visible
@@ -62,7 +63,7 @@ async def names_of(tx: Transaction, people: Iterable[int]) -> str:
 async def outcome_of(tx: Transaction, call: Call, words: Words) -> str:
     """Say who decided, and how the call stands. "Approved" never stands alone, as if it had run."""
     key = call.ending if f"outcome.{call.ending}" in words.sentences else call.state
-    if call.state == "approved" and await waits_for_earlier_calls(tx, call):
+    if call.state == "approved" and is_held_up(call, await tx.calls.unreported(call.chat)):
         key = "queued"
     outcome = words(
         f"outcome.{key}",
@@ -72,13 +73,6 @@ async def outcome_of(tx: Transaction, call: Call, words: Words) -> str:
     if call.votes and call.decided_by in call.votes and call.state != "rejected":
         return f"{words('card.approved_by', names=await names_of(tx, call.votes))} {outcome}"
     return outcome
-
-
-async def waits_for_earlier_calls(tx: Transaction, call: Call) -> bool:
-    return call.effects and any(
-        other.reply == call.reply and other.position < call.position and not other.ended
-        for other in await tx.calls.unreported(call.chat)
-    )
 
 
 async def describe_answer(tx: Transaction, call: Call, answered: Answered, words: Words) -> str:

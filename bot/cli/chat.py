@@ -120,7 +120,9 @@ async def obey(assistant: Assistant, tx: Transaction, line: str, card: Card | No
         answered = await assistant.gate.answer(tx, call, ME, answer)
         say(await describe_answer(tx, call, answered, words), "dim")
     else:
-        await tx.inbox.add(Incoming(chat=HERE, sender=ME, text=line, links=typed_links(line)))
+        await tx.inbox.add(
+            Incoming(chat=HERE, sender=ME, text=line, typed=line, links=typed_links(line))
+        )
 
 
 async def show(cards: CardWriter, tx: Transaction, item: Outgoing) -> None:

@@ -6,10 +6,12 @@ from collections import defaultdict
 
 from bot.decision import Decision
 from bot.gate import results
+from bot.gate.copies import copies_due, has_buttons, undecided_readers
 from bot.gate.events import Announce, CardStillWaits
 from bot.gate.judge import Judge, deny
 from bot.gate.source import Places
 from bot.gate.validation import Validator
+from bot.policy import PolicyInForce
 from bot.store import Call, Card, Chat, Store, StoreError, Transaction
 from tools import Context, Preview, ToolError
 
@@ -20,10 +22,16 @@ MAX_SHOWN_AGAIN = 20
 
 class Approvals:
     def __init__(
-        self, store: Store, validator: Validator, judge: Judge, places: Places, announce: Announce
+        self,
+        store: Store,
+        policy: PolicyInForce,
+        validator: Validator,
+        judge: Judge,
+        places: Places,
+        announce: Announce,
     ) -> None:
         self._store, self._validator, self._judge = store, validator, judge
-        self._places, self._announce = places, announce
+        self._policy, self._places, self._announce = policy, places, announce
 
     async def raise_cards(self, pending: list[tuple[Call, Context]]) -> None:
         """Make the calls' previews, and then put the calls to their approvers."""
@@ -39,11 +47,14 @@ class Approvals:
 
     async def review(self, tx: Transaction, call: Call) -> Decision:
         """Bring a waiting call and its cards in line with the policy as it is now."""
+        assert call.asked_at
+        waited = time.time() - call.asked_at  # first, so that no escalation falls between the two
         decision = await self._judge.decide_again(tx, call)
         if decision.action == "deny":
             await deny(tx, call, decision)
             return decision
         has_new_deadline = await set_deadlines(tx, call, decision.timeout)
+        has_new_deadline |= await set_escalation(tx, call, decision, waited)
         # A new version of the file, or a line that has moved, is nothing that a card shows.
         reads_the_same = call.verdict == decision.changed(
             policy=call.verdict.policy, line=call.verdict.line
@@ -63,9 +74,11 @@ class Approvals:
             await self.review(tx, call)
 
     async def keep_deadlines(self, tx: Transaction, now: float) -> None:
-        """End the calls that have waited too long, and remind people of those that soon will."""
+        """Expire, escalate or remind people of each call that has waited long enough for that."""
         for call in await tx.calls.overdue(now):
             await expire(tx, call)
+        for call in await tx.calls.to_escalate(now):
+            await self.review(tx, call)
         for call in await tx.calls.to_remind(now):
             await tx.calls.update(call, remind_at=None)
             try:
@@ -78,11 +91,12 @@ class Approvals:
 
     async def show_again(self, tx: Transaction, chat: Chat, person: int) -> int:
         """Send fresh copies of the first cards that wait for this person, and count them all."""
+        shared_here = {card.call for card in await tx.cards.open_in(chat, 0) if card.shared}
         calls = [
             call
             for call in await tx.calls.waiting()
             if person in (*call.verdict.approvers, call.requester)
-            and self._places.shows(chat, call.chat)
+            and (call.id in shared_here or self._places.shows(chat, call.chat))
         ]
         for call in calls[:MAX_SHOWN_AGAIN]:
             copies = [card for card in await tx.cards.of(call.id) if card.chat == chat]
@@ -91,7 +105,8 @@ class Approvals:
                     await tx.cards.remove(card)
                     await tx.cards.refresh(call.id)
             if all(card.message or card.unreachable for card in copies):  # else one is on its way
-                await tx.cards.add(Card(call=call.id, chat=chat, reader=person))
+                shared = call.id in shared_here
+                await tx.cards.add(Card(call=call.id, chat=chat, reader=person, shared=shared))
         return len(calls)
 
     async def _preview(self, call: Call, context: Context) -> Preview | ToolError | None:
@@ -117,15 +132,26 @@ class Approvals:
             await self.review(tx, call)
 
     async def _add_missing_copies(self, tx: Transaction, call: Call) -> None:
-        """Give each approver a copy. The requester's has buttons only if they may approve."""
-        readers = {call.chat: call.requester}
-        for person in call.verdict.approvers:
-            if person != call.requester:
-                readers[self._places.private_chat(person)] = person
-        shown = {card.chat for card in await tx.cards.of(call.id)}
-        for chat, reader in readers.items():
-            if chat not in shown:
-                await tx.cards.add(Card(call=call.id, chat=chat, reader=reader))
+        shown = await tx.cards.of(call.id)
+        for due in await copies_due(tx, self._policy.current, self._places, call):
+            there = [card for card in shown if card.chat == due.chat]
+            if not there:
+                await tx.cards.add(due)
+            for card in there:
+                if due.shared and not card.shared:
+                    await tx.cards.update(card, shared=True)
+
+
+async def set_escalation(tx: Transaction, call: Call, decision: Decision, waited: float) -> bool:
+    """Set when more people may next vote on the call, and say whether that has changed."""
+    assert call.asked_at
+    after = decision.escalates_after(waited)
+    escalate_at = None if after is None else call.asked_at + after
+    if escalate_at == call.escalate_at:
+        return False
+    await tx.calls.update(call, escalate_at=escalate_at)
+    tx.signal("deadline", call.chat)
+    return True
 
 
 async def set_deadlines(tx: Transaction, call: Call, timeout: float) -> bool:
@@ -145,19 +171,12 @@ async def expire(tx: Transaction, call: Call) -> None:
     await tx.calls.move(call, "expired", result=results.EXPIRED)
 
 
-async def undecided_readers(tx: Transaction, call: Call) -> dict[Chat, int]:
-    """Return the approvers who have a card and have not voted, by the chat that holds it."""
-    undecided = set(call.verdict.approvers) - set(call.votes)
-    cards = await tx.cards.of(call.id)
-    return {c.chat: c.reader for c in cards if c.reader in undecided and not c.unreachable}
-
-
 async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
     """Put "Approve all" on the last of a reply's cards in each chat, so all are shown before it."""
     shown: dict[tuple[int, Chat], list[Card]] = defaultdict(list)
     for call in calls:
         for card in await tx.cards.of(call.id):
-            if call.reply and card.reader in call.verdict.approvers and not card.message:
+            if call.reply and has_buttons(card, call) and not card.message:
                 shown[call.reply, card.chat].append(card)
     for cards in shown.values():
         if len(cards) > 1:

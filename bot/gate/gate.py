@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable
+from datetime import UTC, tzinfo
 from functools import partial
 
 from bot.gate import results
@@ -12,9 +13,10 @@ from bot.gate.approvals import Approvals
 from bot.gate.edits import Editor
 from bot.gate.events import Announce
 from bot.gate.judge import Judge
+from bot.gate.order import due_to_run
 from bot.gate.outcomes import Answer, Answered, Edit
 from bot.gate.recovery import Recovery
-from bot.gate.runner import Runner, due_to_run
+from bot.gate.runner import Runner
 from bot.gate.source import Places, Source
 from bot.gate.validation import Proposal, Validator
 from bot.policy import PolicyInForce
@@ -37,11 +39,12 @@ class Gate:
         places: Places,
         announce: Announce,
         tool_timeout: float,
+        zone: tzinfo = UTC,
     ) -> None:
         self._store, self._source = store, source
         self._validator = validator = Validator(tools)
-        self._judge = judge = Judge(tools, policy, source)
-        self.approvals = Approvals(store, validator, judge, places, announce)
+        self._judge = judge = Judge(tools, policy, source, zone)
+        self.approvals = Approvals(store, policy, validator, judge, places, announce)
         self.recovery = Recovery(store, validator, source, announce)
         self._answers = Answers(policy, judge, self.approvals, source)
         self._editor = Editor(store, validator, judge)
@@ -97,7 +100,9 @@ class Gate:
         Take one step at a time for a thread. A call found running here has lost its process.
         """
         calls = await tx.calls.unreported(thread)
-        await self.cut_off(tx, calls, "the assistant was restarted while it ran")
+        if any(call.state == "running" for call in calls):
+            await self.cut_off(tx, calls, "the assistant was restarted while it ran")
+            calls = await tx.calls.unreported(thread)  # that may have cancelled others
         if unasked := [call for call in calls if call.state == "pending" and not call.expires_at]:
             return partial(self.approvals.raise_cards, await self._with_contexts(tx, unasked))
         if due := due_to_run(calls):

@@ -2,16 +2,19 @@
 
 import logging
 import time
+from datetime import datetime, tzinfo
 
 from bot.decision import Decision
 from bot.gate import results
 from bot.gate.arguments import stored_arguments
 from bot.gate.origins import is_known_address
 from bot.gate.source import Source
+from bot.gate.sums import amounts_of, sums_before
 from bot.gate.validation import NoSuchTool, Proposal, invalid
 from bot.policy import Policy, PolicyInForce, Situation, could_use, decide
 from bot.policy.decide import permitted
 from bot.store import Call, StoreError, Transaction
+from bot.store.tables.calls import Amounts
 from tools import Tool, ToolError
 from tools.base import Json, Marks
 from tools.errors import did_you_mean
@@ -24,8 +27,10 @@ MARKS_OF_A_LOST_TOOL = Marks(read_only=False)
 class Judge:
     """Decides when a call is proposed, at each tap, under a new policy, and just before it runs."""
 
-    def __init__(self, tools: Registry, policy: PolicyInForce, source: Source) -> None:
-        self._tools, self._policy, self._source = tools, policy, source
+    def __init__(
+        self, tools: Registry, policy: PolicyInForce, source: Source, zone: tzinfo
+    ) -> None:
+        self._tools, self._policy, self._source, self._zone = tools, policy, source, zone
 
     async def decide(self, tx: Transaction, proposal: Proposal) -> Decision:
         """Decide on a call by the policy in force. An error in deciding denies."""
@@ -48,6 +53,10 @@ class Judge:
         tool = self._tools.known.get(call.tool)
         return self._policy.current.marks(tool) if tool else MARKS_OF_A_LOST_TOOL
 
+    def amounts(self, proposal: Proposal) -> Amounts:
+        """Return what a valid call adds to the totals of the policy in force."""
+        return amounts_of(self._policy.current, proposal.call.tool, proposal.arguments or {})
+
     async def _decide(self, tx: Transaction, policy: Policy, proposal: Proposal) -> Decision:
         call, tool = proposal.call, self._tools.known.get(proposal.call.tool)
         roles = await self._source.roles(tx, call)
@@ -55,7 +64,7 @@ class Judge:
             names = [known.name for known in permitted(policy, self._tools.usable(), roles)]
             return invalid(f"there is no tool named {call.tool!r}.{did_you_mean(call.tool, names)}")
         if proposal.arguments is not None:
-            situation = await situation_of(tx, policy, tool, call, proposal.arguments, roles)
+            situation = await self._situation(tx, policy, tool, call, proposal.arguments, roles)
             return decide(policy, tool, proposal.arguments, situation)
         if not isinstance(proposal.fault, ToolError):
             return Decision("deny", "error")
@@ -63,29 +72,37 @@ class Judge:
             return Decision("deny", "entry")  # its schema stays hidden
         return invalid(f"bad arguments for {tool.name}: {str(proposal.fault).rstrip('.')}.")
 
-
-async def situation_of(
-    tx: Transaction, policy: Policy, tool: Tool, call: Call, arguments: Json, roles: frozenset[str]
-) -> Situation:
-    """Gather all that the decision needs beyond the call, reading only what can matter."""
-    marks = policy.marks(tool)
-    has_effects, could_leak = not marks.read_only, marks.outbound and bool(call.exposure)
-    return Situation(
-        roles,
-        requester=call.requester,
-        editors=call.editors,
-        paused=has_effects and bool(await tx.facts.paused.get()),
-        started={
-            limit.per: await tx.calls.started_since(call, time.time() - limit.per)
-            for limit in policy.rate_limits(tool.name)
-        },
-        setbacks=await setbacks_before(tx, call) if has_effects else (),
-        grants=await tx.grants.rules_for(call),
-        exposed=bool(call.exposure),
-        known_address=could_leak and await is_known_address(tx, call, tool, arguments),
-        tool_changed=await has_changed(tx, tool),
-        asked=bool(call.asked_at or call.editors),
-    )
+    async def _situation(
+        self,
+        tx: Transaction,
+        policy: Policy,
+        tool: Tool,
+        call: Call,
+        arguments: Json,
+        roles: frozenset[str],
+    ) -> Situation:
+        """Gather all that the decision needs beyond the call, reading only what can matter."""
+        marks = policy.marks(tool)
+        has_effects, could_leak = not marks.read_only, marks.outbound and bool(call.exposure)
+        return Situation(
+            roles,
+            requester=call.requester,
+            editors=call.editors,
+            paused=has_effects and bool(await tx.facts.paused.get()),
+            started={
+                limit.per: await tx.calls.started_since(call, time.time() - limit.per)
+                for limit in policy.rate_limits(tool.name)
+            },
+            setbacks=await setbacks_before(tx, call) if has_effects else (),
+            grants=await tx.grants.rules_for(call),
+            exposed=bool(call.exposure),
+            known_address=could_leak and await is_known_address(tx, call, tool, arguments),
+            tool_changed=await has_changed(tx, tool),
+            waited=time.time() - call.asked_at if call.asked_at else 0,
+            now=datetime.now(self._zone),
+            sums=await sums_before(tx, policy, self._tools.known, call),
+            asked=bool(call.asked_at or call.editors),
+        )
 
 
 async def setbacks_before(tx: Transaction, call: Call) -> tuple[str, ...]:

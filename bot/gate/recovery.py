@@ -41,6 +41,8 @@ class Recovery:
         chats |= {task.chat for task in await tx.tasks.due(time.time()) if task.acts}
         for chat in chats | await tx.inbox.chats():
             await tx.facts.restored(chat).set(True)
+        await tx.inbox.mark_all_as_replayed()  # so that /new doesn't free what has yet to begin
+        await tx.facts.restored_at.set(time.time())
         await tx.grants.end_all()
         await tx.errands.remove_all()
         await tx.facts.backup_made_at.clear()

@@ -40,6 +40,13 @@ def rejection(reason: str, by_requester: bool) -> str:
     return f"Rejected by {who}. It did not run. {said}"
 
 
+def after_stumble(tool: str, state: str) -> str:
+    how = {"unknown": "may or may not have taken effect", "failed": "failed"}.get(
+        state, "did not run"
+    )
+    return f"Not run: {tool}, earlier in the same reply, {how}. Check before you send this again."
+
+
 def describe_error(error: BaseException) -> str:
     """Put a tool's exception into words, without secrets."""
     is_for_the_model = isinstance(error, ToolError | OutcomeUnknown)

@@ -10,6 +10,7 @@ from bot.decision import Decision
 from bot.gate import results
 from bot.gate.events import Announce, CallCutOff, CallEndedUnheard
 from bot.gate.judge import Judge, deny
+from bot.gate.order import stop_later_calls
 from bot.gate.source import Source
 from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
@@ -22,20 +23,6 @@ from tools.base import Json
 from tools.registry import Registry
 
 log = logging.getLogger(__name__)
-
-
-def due_to_run(calls: list[Call]) -> list[Call]:
-    """Pick what runs next: read-only calls together, or one with effects in its reply's order."""
-    due: list[Call] = []
-    unfinished_replies: set[int] = set()
-    for call in calls:
-        if call.state == "approved" and not call.effects:
-            due.append(call)
-        elif call.state == "approved" and call.reply not in unfinished_replies:
-            return due or [call]
-        if not call.ended and call.reply:
-            unfinished_replies.add(call.reply)
-    return due
 
 
 class Runner:
@@ -66,6 +53,7 @@ class Runner:
         else:
             result = results.UNKNOWN.format(cause=visible(cause))
             await tx.calls.move(call, "unknown", result=result)
+            await stop_later_calls(tx, call)
             await self._announce(tx, CallCutOff(call))
 
     async def _run(self, approved: Call, context: Context) -> None:
@@ -115,8 +103,11 @@ class Runner:
                 effects=not self._judge.marks(call).read_only,
                 attempts=call.attempts + 1,
                 started_at=time.time(),
+                amounts=self._judge.amounts(proposal),
             )
             await self._source.started(tx, call)
+        if call.ended:
+            await stop_later_calls(tx, call)
         return decision if call.state == "running" else None
 
     async def _finish(
@@ -130,6 +121,8 @@ class Runner:
             await self.cut_off(tx, call, result.text)
             return
         await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
+        if state == "failed":
+            await stop_later_calls(tx, call)
         await self._source.ended(tx, call, result)
         if call.report == "quiet" and call.effects:
             await self._announce(tx, CallEndedUnheard(call))

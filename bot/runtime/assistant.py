@@ -64,7 +64,7 @@ class Assistant:
         catalogue = Catalogue(tools, policy, settings.catalogue_chars)
         self.source = source = ChatSource(settings, store, policy, catalogue, places, progress)
         self.gate = gate = Gate(
-            store, tools, policy, source, places, announce, settings.tool_timeout
+            store, tools, policy, source, places, announce, settings.tool_timeout, settings.zone
         )
         self.keeper = PolicyKeeper(settings, store, tools, policy, gate.approvals, announce)
         self.tool_changes = ToolChanges(settings, store, tools, policy, announce)

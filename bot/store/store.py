@@ -27,6 +27,7 @@ from bot.store.tables.links import Links
 from bot.store.tables.memories import Memories
 from bot.store.tables.outbox import Outbox
 from bot.store.tables.people import People
+from bot.store.tables.questions import Questions
 from bot.store.tables.state import State
 from bot.store.tables.tasks import Tasks
 from bot.store.tables.usage import Usage
@@ -57,6 +58,7 @@ class Transaction:
         self.figures = Figures(session)
         self.grants = Grants(session)
         self.links = Links(session)
+        self.questions = Questions(session)
         self.outbox = Outbox(session)
         self.cards = Cards(session, self.outbox)
         self.calls = Calls(session, self.audit, self.cards)

@@ -51,6 +51,20 @@ async def test_what_waited_or_was_approved_in_a_backup_is_asked_again(world):
     assert (await world.cli("audit", "verify")).returncode == 0
 
 
+async def test_new_after_a_restore_frees_no_message_that_was_queued_in_the_backup(world):
+    await world.start(ALLOWED)
+    for _ in range(2):
+        world.model.queue(Raw(Answer("never ends"), pause=60))
+    world.ask()
+    world.ask(pay())
+    await world.until(lambda: world.model.requests and world.rows("SELECT 1 FROM inbox"), "a queue")
+    await back_up(world)
+    await restore(world)
+    await world.until(lambda: len(world.model.requests) == 2, "the first turn again")
+    await world.tell("/new")
+    assert "may have run" in (await world.card()).text and world.ledger == []
+
+
 async def test_a_turn_under_way_in_a_backup_asks_even_for_an_allowed_call(world):
     await world.start(ALLOWED)
     world.model.queue(Raw(Answer("never ends"), pause=60))

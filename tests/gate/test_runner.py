@@ -58,7 +58,7 @@ async def test_an_effect_waits_for_those_before_it_in_its_own_reply_only(rig):
         await rig.ask("pay", {"amount": n}, reply=reply) for n, reply in enumerate([1, 1, 2])
     ]
     assert (await rig.approve(second)).state == "approved"
-    assert (await rig.ask("balance", reply=1)).state == "done"
+    assert (await rig.ask("balance", reply=3)).state == "done"
     await rig.approve(other)
     await rig.approve(first)
     assert [amount for _, amount in rig.ledger] == [2, 0, 1]

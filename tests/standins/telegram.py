@@ -40,6 +40,7 @@ class Sent:
     filename: str = ""
     document: bytes = b""
     at: float = 0
+    under: int | None = None  # the message that it replies to
 
 
 def labelled(buttons, label):
@@ -241,6 +242,7 @@ class Telegram:
         if chat in self.unreachable:
             raise Refusal(403, "Forbidden: bot was blocked by the user")
         message = Sent(next(self._ids), chat, int(params.get("message_thread_id", 0)) or None)
+        message.under = (decoded(params.get("reply_parameters")) or {}).get("message_id")
         if document := params.get("document"):
             message.filename, message.document = document.filename, document.file.read()
             if not message.document:

@@ -27,6 +27,7 @@ from bot.store.copies import back_up, copy_rows
 from bot.store.migrate import MIGRATIONS, migrate, tables
 from bot.store.postgres import Postgres
 from bot.store.sqlite import Sqlite
+from bot.store.tables.questions import Question
 from tests.standins.cluster import scratch_database
 from tools.errors import SetupError
 
@@ -130,6 +131,7 @@ async def a_row_in_every_table(store):
         await tx.cards.add(Card(call=call.id, chat=HERE, reader=1))
         await tx.outbox.add(Outgoing(chat=HERE, kind="file", text="a", content=b"\0\xff"))
         await tx.errands.add(Errand(chat=HERE, person=1, kind="undo", words=["a"]))
+        await tx.questions.add(Question(call=call.id, card="c", asker=1, chat=HERE))
         await tx.links.add(HERE, 1, ["https://example.com"] * 2)
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
         await tx.tasks.add(Task(chat=HERE, owner=1, text="go", acts=True, due_at=1e9 + 0.25))

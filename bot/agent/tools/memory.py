@@ -46,7 +46,9 @@ async def remember(context: ChatContext, fact: Fact) -> str:
         if len(kept) >= limits.MEMORIES or len("".join([*kept, fact])) > limits.MEMORIES_CHARS:
             raise ToolError("This chat's memory is full. The person can make room with /memory.")
         await tx.memories.add(
-            Memory(chat=call.chat, author=call.requester, text=fact, untrusted=call.exposure)
+            Memory(
+                chat=call.chat, author=call.requester, text=fact, untrusted=call.source_of_arguments
+            )
         )
     return "Remembered."
 

@@ -1,9 +1,10 @@
 """Tool calls and their states."""
 
 import time
+from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from bot.decision import Decision
 from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson, Session, Table
@@ -31,6 +32,8 @@ MOVES: dict[CallState, set[CallState]] = {
 
 
 Report = Literal["reply", "late", "quiet", "done"]
+Amounts = dict[str, Decimal | None]  # by argument; None where it is unreadable
+read_amounts = TypeAdapter(Amounts).validate_json
 Verdict = Decision  # the name under which this package exports it
 
 
@@ -66,11 +69,18 @@ class Call(CountsExposure, BaseModel):
     asked_at: float | None = None  # when its card was raised
     remind_at: float | None = None
     expires_at: float | None = None
+    escalate_at: float | None = None
     started_at: float | None = None
+    amounts: Annotated[Amounts, FromJson] = {}  # what it adds to the policy's totals
 
     @property
     def ended(self) -> bool:
         return self.state not in MOVES
+
+    @property
+    def source_of_arguments(self) -> str:
+        """Whose words may be in the arguments, other than the requester's. Empty if nobody's."""
+        return self.exposure or ("speaker" if set(self.editors) - {self.requester} else "")
 
     @property
     def stoppable(self) -> bool:
@@ -95,7 +105,9 @@ class CallChanges(TypedDict, total=False):
     asked_at: float | None
     remind_at: float | None
     expires_at: float | None
+    escalate_at: float | None
     started_at: float | None
+    amounts: Amounts
 
 
 class Calls(Table[Call]):
@@ -160,9 +172,13 @@ class Calls(Table[Call]):
     async def to_remind(self, now: float) -> list[Call]:
         return await self._select("state = 'pending' AND remind_at <= ?", now)
 
+    async def to_escalate(self, now: float) -> list[Call]:
+        return await self._select("state = 'pending' AND escalate_at <= ?", now)
+
     async def next_deadline(self) -> float | None:
         soonest = "SELECT MIN({0}) FROM calls WHERE state = 'pending' AND {0} IS NOT NULL"
-        times = [await self.session.value(soonest.format(c)) for c in ("expires_at", "remind_at")]
+        columns = ("expires_at", "remind_at", "escalate_at")
+        times = [await self.session.value(soonest.format(column)) for column in columns]
         return min(filter(None, times), default=None)
 
     async def chats_with_work(self) -> set[Chat]:
@@ -178,3 +194,15 @@ class Calls(Table[Call]):
         """Count the other calls of this tool that its requester has begun."""
         where = "requester = ? AND tool = ? AND started_at > ? AND id <> ?"
         return await self._count(where, call.requester, call.tool, since, call.id)
+
+    async def amounts_since(
+        self, tools: list[str], requester: int | None, since: float
+    ) -> dict[str, Amounts]:
+        """Return the amounts of one person's calls, or everyone's, begun since then, by call."""
+        where = f"tool IN ({', '.join('?' * len(tools))}) AND started_at > ?"
+        values: list[object] = [*tools, since]
+        if requester is not None:
+            where += " AND requester = ?"
+            values.append(requester)
+        rows = await self.session.run(f"SELECT id, amounts FROM calls WHERE {where}", *values)
+        return {row["id"]: read_amounts(row["amounts"]) for row in rows}

@@ -21,12 +21,14 @@ class Card(BaseModel):
     covers: Annotated[list[str], FromJson] = []  # the cards behind its "Approve all"
     message: int | None = None
     unreachable: bool = False
+    shared: bool = False  # it is for all the approvers in a group, and in its reader's language
 
 
 class CardChanges(TypedDict, total=False):
     covers: list[str]
     message: int | None
     unreachable: bool
+    shared: bool
 
 
 class Cards(Table[Card]):

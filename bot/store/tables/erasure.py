@@ -39,7 +39,7 @@ class Erasure:
         return await self._events(None, old, before) or calls or bool(rows)
 
     async def _calls(self, where: str, value: Any) -> bool:
-        """Blank one page of calls. The rows stay, since rate limits count them."""
+        """Blank one page of calls. The rows stay, since rate limits and totals count them."""
         blank = (
             "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
             "given = '', decimals = '[]', ending = 'erased', report = 'done'"
@@ -47,7 +47,8 @@ class Erasure:
         where = f"{SETTLED} AND ending <> 'erased' AND {where}"
         rows = await self._page(blank, "calls", "id", where, value)
         for row in rows:
-            await self.session.run("DELETE FROM cards WHERE call = ?", row["id"])
+            for table in ("cards", "questions"):
+                await self.session.run(f"DELETE FROM {table} WHERE call = ?", row["id"])
         return bool(rows)
 
     async def _events(self, by: int | None, where: str, value: Any) -> bool:

@@ -66,6 +66,11 @@ class Facts:
         """Set only in a backup, whose waiting calls may have run since."""
         return Fact(self._state, "backup_made_at", float)
 
+    @property
+    def restored_at(self) -> Fact[float]:
+        """When the bot last started from a backup. A task due before then may have run."""
+        return Fact(self._state, "restored_at", float)
+
     def restored(self, chat: Chat) -> Fact[bool]:
         """Whether this chat may be repeating what it did after a backup was made."""
         return Fact(self._state, f"restored:{chat}", bool)

@@ -7,13 +7,17 @@ from pydantic import BaseModel, Field
 
 from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson, Table
 
+LOOK_BACK = 50  # messages that may have come while the turn waited for a card
+
 
 class Entry(BaseModel):
     id: int = 0
     chat: ChatColumn
     role: Literal["user", "assistant", "tool", "event"]  # an event is a call's late result
     sender: int | None = None
+    turn: str = ""
     text: str
+    typed: str = ""  # the part of a message that its sender wrote or spoke
     details: Annotated[dict[str, Any], FromJson] = {}  # calls, the provider's payload, images
     untrusted: str = ""  # the context's exposure when this was written
     created_at: float = Field(default_factory=time.time)
@@ -37,6 +41,12 @@ class History(Table[Entry]):
         """Return what one side had said by a given time, newest first."""
         where = "chat = ? AND role = ? AND created_at <= ? ORDER BY id DESC LIMIT ?"
         return await self._select(where, chat, role, when, limit)
+
+    async def opening_of(self, chat: Chat, turn: str, before: int) -> Entry | None:
+        """Find the message that began a turn, among the chat's last ones before an id."""
+        where = "chat = ? AND role = 'user' AND id < ? ORDER BY id DESC LIMIT ?"
+        recent = await self._select(where, chat, before, LOOK_BACK)
+        return next((entry for entry in recent if entry.turn == turn), None)
 
     async def search(self, chat: Chat, stems: list[str], before: int, limit: int) -> list[Entry]:
         """Find the entries with words that begin with these letters and digits, best first."""

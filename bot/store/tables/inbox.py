@@ -21,15 +21,18 @@ class Incoming(BaseModel):
     chat: ChatColumn
     sender: int
     text: str
+    typed: str = ""  # the part of it that the sender wrote or spoke
     links: Annotated[list[str], FromJson] = []  # addresses that the sender typed
     attachments: Annotated[list[Attachment], FromJson] = []  # still to be fetched
     images: Annotated[list[str], FromJson] = []  # paths in the workspace
     untrusted: str = ""
+    replayed: bool = False  # it is from a backup, and may have been acted on since
     ready_at: float = 0  # in the future while more pieces may come
 
 
 class IncomingChanges(TypedDict, total=False):
     text: str
+    typed: str
     links: list[str]
     attachments: list[Attachment]
     images: list[str]
@@ -63,6 +66,9 @@ class Inbox(Table[Incoming]):
 
     async def chats(self) -> set[Chat]:
         return await self._chats("1 = 1")
+
+    async def mark_all_as_replayed(self) -> None:
+        await self.session.run("UPDATE inbox SET replayed = 1")
 
     async def release(self, now: float) -> None:
         """Stop waiting for more pieces where the time is up."""

@@ -30,6 +30,8 @@ class Outgoing(BaseModel):
     buttons: Annotated[list[list[Button]], FromJson] = []
     content: bytes | None = None
     parts_sent: int = 0
+    under: int | None = None  # the message that it answers
+    question: str = ""  # the question that a reply to it answers
 
 
 class OutgoingChanges(TypedDict, total=False):
@@ -50,7 +52,7 @@ class Outbox(Table[Outgoing]):
     async def queued(self, chat: Chat) -> list[Outgoing]:
         """List what waits for this chat, oldest first, without the files' content."""
         rows = await self.session.run(
-            "SELECT id, chat, kind, text, buttons, parts_sent FROM outbox "
+            "SELECT id, chat, kind, text, buttons, parts_sent, under, question FROM outbox "
             "WHERE chat = ? ORDER BY id LIMIT ?",
             chat,
             LOOKAHEAD,

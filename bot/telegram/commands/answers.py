@@ -5,6 +5,7 @@ import re
 from telegram import Message
 
 from bot.cards.phrases import describe_answer
+from bot.cards.questions import pass_answer_back, pass_question_on
 from bot.gate import Allow, Answered, Approve, Gate, Reject
 from bot.gate.approvals import covered_by
 from bot.gate.outcomes import Answer
@@ -44,16 +45,23 @@ class CardAnswers:
 
     async def on_typed(self, visit: Visit, message: Message, text: str) -> bool:
         """Take a message as an answer to a card if it is one, and say whether it was."""
-        quoted = message.reply_to_message
+        quoted, person = message.reply_to_message, visit.person.id
+        question = await visit.tx.questions.at(visit.chat, quoted.id) if quoted else None
+        if question and await pass_answer_back(visit.tx, question, person, text):
+            return True
         card = await visit.tx.cards.at(visit.chat, quoted.id) if quoted else None
         call = await visit.tx.calls.get(card.call) if card else None
         if await self._editing.take_value(visit, text, replied_to=call):
             return True
-        is_theirs = call and call.state == "pending" and visit.person.id in call.verdict.approvers
-        if is_bare_yes(text) and (is_theirs or await is_facing_a_card(visit)):
+        is_theirs = call and call.state == "pending" and person in call.verdict.approvers
+        if card and call and is_theirs and is_question(text):
+            if person == call.requester:
+                return False  # there is nobody to ask but the model
+            await pass_question_on(visit.tx, card, call, person, text)
+        elif is_bare_yes(text) and (is_theirs or await is_facing_a_card(visit)):
             await visit.say("chat.use_buttons")
         elif call and is_theirs:
-            answered = await self._gate.answer(visit.tx, call, visit.person.id, Reject(text))
+            answered = await self._gate.answer(visit.tx, call, person, Reject(text))
             model_answers_here = visit.chat == call.chat and call.report != "quiet"
             if not model_answers_here or answered is not Answered.REJECTED:
                 await visit.send(await describe_answer(visit.tx, call, answered, visit.words))
@@ -88,8 +96,14 @@ async def tapped_card(visit: Visit, card_id: str) -> tuple[Card, Call] | None:
     return found
 
 
+def is_question(text: str) -> bool:
+    """Say whether the text ends in a question mark, with at most emoji or punctuation after it."""
+    ending = re.split(r"\w", text)[-1]
+    return any(mark in ending for mark in "?？؟❓")
+
+
 def is_bare_yes(text: str) -> bool:
-    said = re.findall(r"\w+|[👍👌✅]", text.casefold())
+    said = re.findall(r"\+1\b|\w+|[👍👌✅]", text.casefold())
     known = {word for language in FILES for word in words_for(language)("chat.yes").split()}
     return bool(said) and known.issuperset(said)
 

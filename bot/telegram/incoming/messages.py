@@ -1,6 +1,7 @@
 """From what a person sent to a row in the inbox."""
 
 import re
+import string
 import time
 
 from telegram import Message, MessageEntity
@@ -18,6 +19,7 @@ from tools.redaction import redact
 NEARLY_FULL = 3800  # Telegram's apps cut a long paste into unmarked pieces of about this size
 WAIT_FOR_PIECES = 1.5
 QUOTE_CHARS = 2000
+LAYOUT = frozenset(f"{string.punctuation}{string.whitespace}•—")
 
 
 async def enqueue(visit: Visit, message: Message, text: str) -> None:
@@ -29,7 +31,7 @@ async def enqueue(visit: Visit, message: Message, text: str) -> None:
     if message.forward_origin or message.via_bot:
         item.text, item.untrusted = text and as_data("a forwarded message", text), "forward"
     else:
-        item.links = links_typed_in(message, text)
+        item.typed, item.links = text, links_typed_in(message, text)
     if not earlier:  # every piece of an album repeats what it replies to
         await add_context(visit, item, message)
     if message.media_group_id or utf16_length(message.text or "") >= NEARLY_FULL:
@@ -106,17 +108,19 @@ async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -
         return author == visit.person.id
     conversation = await visit.tx.conversations.find(visit.chat)
     sent, is_alone = answered.date.timestamp() + 1, conversation.speakers == [visit.person.id]
-    return any(
-        letters(quoted) in letters(entry.text)
-        and not entry.untrusted
+    recent = await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
+    # It may be from any reply that holds its words, so all of those must be clean.
+    holders = [entry for entry in recent if substance(quoted) in substance(entry.text)]
+    return bool(holders) and all(
+        not entry.untrusted
         and (not visit.in_group or (is_alone and entry.id > conversation.starts_after))
-        for entry in await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
+        for entry in holders
     )
 
 
-def letters(text: str) -> str:
-    """Keep what is the same before and after Markdown is laid out."""
-    return "".join(filter(str.isalnum, text))
+def substance(text: str) -> str:
+    """Keep what is the same before and after Markdown is laid out, hidden characters included."""
+    return "".join(char for char in text if char not in LAYOUT)
 
 
 async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
@@ -132,6 +136,7 @@ async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
         earlier,
         # Filled past the brim, so that no short piece is joined on after a gap.
         text=f"{text[:most]}…" if len(text) > most else text,
+        typed="\n".join(filter(None, [earlier.typed, piece.typed]))[:most],
         attachments=attachments[: limits.UPLOADS_PER_MESSAGE],
         links=[*earlier.links, *piece.links],
         untrusted=earlier.untrusted or piece.untrusted,

@@ -8,7 +8,7 @@ from collections import Counter
 from telegram.error import Conflict, EndPointNotFound, RetryAfter, TelegramError
 
 from bot.cards.notices import tell
-from bot.gate.approvals import undecided_readers
+from bot.gate.copies import undecided_readers
 from bot.store import Chat, Store, StoreError, Transaction
 from bot.telegram.api import BAD_TOKEN, backoff, seconds_to_wait
 from bot.telegram.incoming.router import UPDATE_KINDS, Router

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, ReplyParameters
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
 from bot.cards.card import CardView, CardWriter
@@ -99,12 +99,14 @@ class Sender:
             else parts_of(item.text, item.kind)
         )
         is_last = item.parts_sent + 1 >= len(parts)
+        sent = None
         for part in parts[item.parts_sent :][:1]:
             # After splitting, so that no cut can part the mark from its warning.
             shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
-            await self.write(item.chat, shown, item.buttons if is_last else [])
+            buttons = item.buttons if is_last else []
+            sent = await self.write(item.chat, shown, buttons, under=item.under)
         if is_last:
-            return lambda tx: tx.outbox.remove(item)
+            return partial(delivered, item, sent)
         parts_sent = item.parts_sent + 1
         return lambda tx: tx.outbox.update(item, parts_sent=parts_sent)
 
@@ -146,6 +148,7 @@ class Sender:
         buttons: Sequence[Sequence[Button]],
         message: int | None = None,
         urgent: bool = False,
+        under: int | None = None,
     ) -> int:
         """Send a message, or rewrite one. Returns its id."""
         options: dict[str, Any] = {
@@ -157,7 +160,13 @@ class Sender:
 
         async def attempt(to: int, topic: int | None) -> int:
             if not message:
-                return (await self.bot.send_message(to, message_thread_id=topic, **options)).id
+                answers = (
+                    ReplyParameters(under, allow_sending_without_reply=True) if under else None
+                )
+                sent = await self.bot.send_message(
+                    to, message_thread_id=topic, reply_parameters=answers, **options
+                )
+                return sent.id
             await self.bot.edit_message_text(chat_id=to, message_id=message, **options)
             return message
 
@@ -209,6 +218,12 @@ class Sender:
 async def reader_in(tx: Transaction, chat: Chat) -> int:
     """Say whose language to use: in a group, that of whoever asked last."""
     return PLACES.owner(chat) or (await tx.conversations.find(chat)).requester
+
+
+async def delivered(item: Outgoing, message: int | None, tx: Transaction) -> None:
+    await tx.outbox.remove(item)
+    if message and item.question and (question := await tx.questions.get(item.question)):
+        await tx.questions.update(question, message=message)
 
 
 async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:

@@ -1,0 +1,51 @@
+"""Who is sent a copy of a card, and who can answer on it."""
+
+import time
+
+from bot.gate.source import Places
+from bot.policy import Policy
+from bot.store import Call, Card, Chat, Transaction
+
+
+def has_buttons(card: Card, call: Call) -> bool:
+    """Say whether someone who reads this copy may decide the call."""
+    return card.shared or card.reader in call.verdict.approvers
+
+
+async def copies_due(tx: Transaction, policy: Policy, places: Places, call: Call) -> list[Card]:
+    """List a copy for the requester, and for each group of approvers in its chat or in private."""
+    copies = {call.chat: Card(call=call.id, chat=call.chat, reader=call.requester)}
+    waited = time.time() - (call.asked_at or time.time())
+    for approval in call.verdict.approvals:
+        in_private = set(approval.voters)
+        if approval.send_to and approval.voters:
+            chat = await stored_chat(tx, approval.send_to)
+            for_all = Card(call=call.id, chat=chat, reader=approval.voters[0])
+            copies.setdefault(chat, for_all).shared = True
+            # The point of escalating is to reach people who don't watch that group.
+            stand_ins = approval.escalate_to if waited >= approval.escalate_after else ()
+            in_private = {p for p in in_private if policy.roles_of(p).intersection(stand_ins)}
+        for person in sorted(in_private - {call.requester}):
+            chat = places.private_chat(person)
+            copies[chat] = Card(call=call.id, chat=chat, reader=person)
+    return list(copies.values())
+
+
+async def stored_chat(tx: Transaction, listed: int) -> Chat:
+    """Return a listed group as the rows know it: by its first id, if it has moved."""
+    first_ids = {new: old for old, new in (await tx.facts.new_ids()).items()}
+    return Chat(first_ids.get(listed, listed))
+
+
+async def undecided_readers(tx: Transaction, call: Call) -> dict[Chat, int]:
+    """Return each chat with a card for an approver who has not voted, and that person."""
+    undecided = sorted(set(call.verdict.approvers) - set(call.votes))
+    readers = {}
+    for card in await tx.cards.of(call.id):
+        if card.unreachable:
+            continue
+        if card.reader in undecided:
+            readers[card.chat] = card.reader
+        elif card.shared and undecided:
+            readers[card.chat] = undecided[0]
+    return readers

@@ -1,0 +1,72 @@
+import pytest
+
+from tests.gate.rig import ADMIN
+from tools import OutcomeUnknown, ToolError, tool
+
+ALLOW = "{action: allow, irreversible: false}"
+
+
+@tool
+def stumble(how: str) -> str:
+    """Go wrong."""
+    raise OutcomeUnknown("the line dropped") if how == "unknown" else ToolError("disk full")
+
+
+async def reply(rig, *calls):
+    rig.tools.add([stumble])
+    made = [await rig.submit(*call, reply=1, position=n) for n, call in enumerate(calls)]
+    await rig.work(made[0])
+    return made
+
+
+async def states(rig):
+    return [call.state for call in await rig.calls()]
+
+
+@pytest.mark.parametrize("how, told", [("failed", "failed"), ("unknown", "may or may not")])
+async def test_later_effects_are_cancelled_and_reads_still_run(rig, how, told):
+    await rig.adopt(pay=ALLOW, stumble=ALLOW)
+    calls = await reply(rig, ["pay"], ["stumble", {"how": how}], ["pay", {"to": "eve"}], ["balance"])
+    assert await states(rig) == ["done", how, "cancelled", "done"] and rig.ledger == [("bob", 50)]
+    assert f"stumble, earlier in the same reply, {told}" in (await rig.get(calls[2])).result
+
+
+@pytest.mark.parametrize("how, state", [("failed", "pending"), ("unknown", "cancelled")])
+async def test_a_later_card_outlives_a_failure_but_not_an_unknown_outcome(rig, how, state):
+    await rig.adopt(stumble=ALLOW)
+    await reply(rig, ["stumble", {"how": how}], ["pay"])
+    assert await states(rig) == [how, state]
+
+
+async def test_a_crash_in_the_first_call_cancels_the_second(rig):
+    await rig.adopt(pay=ALLOW)
+    first = await rig.submit("pay", reply=1, position=0)
+    await rig.submit("pay", {"to": "eve"}, reply=1, position=1)
+    await rig.do(lambda tx: tx.calls.move(first, "running"))
+    await rig.work(first)
+    assert await states(rig) == ["unknown", "cancelled"] and rig.ledger == []
+
+
+async def test_a_call_that_is_refused_at_its_last_look_stops_those_after_it(rig):
+    await rig.adopt(pay=ALLOW)
+    first = await rig.submit("pay", {"to": "eve"}, reply=1, position=0)
+    await rig.submit("pay", reply=1, position=1)
+    await rig.adopt(pay="{action: allow, rules: [{when: {to: {equals: eve}}, action: deny}]}")
+    await rig.work(first)
+    assert await states(rig) == ["denied", "cancelled"]
+
+
+async def test_another_replys_calls_are_not_touched(rig):
+    await rig.adopt(pay=ALLOW, stumble=ALLOW)
+    rig.tools.add([stumble])
+    first = await rig.submit("stumble", {"how": "failed"}, reply=1, position=0)
+    await rig.submit("pay", reply=2, position=1)
+    await rig.work(first)
+    assert await states(rig) == ["failed", "done"]
+
+
+async def test_a_read_waits_for_the_effect_before_it_and_not_for_one_after_it(rig):
+    calls = await reply(rig, ["balance"], ["pay"], ["balance"])
+    assert await states(rig) == ["done", "pending", "approved"]
+    await rig.approve(calls[1], ADMIN)
+    assert await states(rig) == ["done", "done", "done"]

@@ -37,12 +37,6 @@ class Approval:
     escalate_to: tuple[str, ...] = ()  # roles that join the voters then
     show_request: bool = False
 
-    def overridden(self, keys: BaseModel) -> "Approval":
-        """Return a copy with the keys that one of the file's `approval` sections sets."""
-        changes = keys.model_dump(exclude_none=True)
-        changes["approvers"] = tuple(changes.get("approvers", self.approvers))
-        return replace(self, **changes)
-
 
 class Decision(BaseModel, frozen=True):
     """What is to happen to a call, every cause of that, and every group that must approve."""

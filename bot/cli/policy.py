@@ -1,17 +1,19 @@
 """`signoff policy`: knowing that the file means what you think."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bot.cli.console import AsJson, AsRole, fail, report
+from bot.cli.console import AsJson, fail, report
+from bot.cli.explanation import explanation
 from bot.gate.arguments import parse_arguments
-from bot.locales import words_for
 from bot.policy import ADMIN, Policy, check_policy
 from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
-from bot.policy.trial import try_call
+from bot.policy.trial import roles_asked, try_call
+from bot.policy.values import moment
 from bot.runtime import wiring
 from bot.settings import Settings
 from tools.errors import SetupError, ToolError, did_you_mean
@@ -19,13 +21,6 @@ from tools.registry import Registry
 from tools.typed_files import read_typed_file
 
 app = typer.Typer(help="Check, explain and try out the policy.", no_args_is_help=True)
-CAUSES = {
-    "rule": "a rule matches",
-    "entry": "the tool's action",
-    "irreversible": "the tool is irreversible",
-    "default": "the default",
-    "exposed": "it would be allowed, but the chat holds untrusted text",
-}
 
 
 def load(file: Path | None, as_json: bool) -> tuple[Settings, Registry, Policy]:
@@ -57,7 +52,14 @@ def check(file: Annotated[Path | None, typer.Argument()] = None, as_json: AsJson
 def explain(
     tool: str,
     arguments: Annotated[str, typer.Argument(help="A JSON object.")] = "{}",
-    role: AsRole = ADMIN,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(help="For someone with this role. Repeat it for several.", show_default=ADMIN),
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(help="A local time such as 2027-01-04T10:00.", show_default="now"),
+    ] = None,
     exposed: Annotated[bool, typer.Option("--exposed", help="After untrusted text.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -65,22 +67,20 @@ def explain(
     settings, tools, policy = load(None, as_json)
     if not (found := tools.named(tool)):
         fail(f"There is no tool {tool!r}.{did_you_mean(tool, tools.known)}", as_json)
-    if role.lower() not in (roles := {ADMIN, *policy.file.roles}):
-        fail(f"There is no role {role!r}.{did_you_mean(role, roles)}", as_json)
+    roles, known = role or [ADMIN], {ADMIN, *policy.file.roles}
+    for name in roles:
+        if name.lower() not in known:
+            fail(f"There is no role {name!r}.{did_you_mean(name, known)}", as_json)
+    try:
+        now = datetime.now(UTC) if at is None else moment(at)
+    except ValueError as error:
+        fail(f"--at: {error}.", as_json)
     try:
         given = parse_arguments(arguments)
-        call = Expectation(tool=tool, args=given, role=[role], exposed=exposed, expect="ask")
+        call = Expectation(tool=tool, args=given, role=roles, at=now, exposed=exposed, expect="ask")
         decision = try_call(policy, found, call, settings.admins_context)
     except ToolError as error:
         fail(f"Bad arguments for {found.name}: {error}", as_json)
-    place = f"{FILE_NAME}:{decision.line}" if decision.line else "no line"
-    lines = [f"{decision.action}: {CAUSES[decision.why]} ({place})"]
-    if decision.reason:
-        lines.append(f"reason: {decision.reason}")
-    for approval in decision.approvals:
-        own = "" if approval.self_approve else ", not counting whoever asked"
-        who = f"{approval.quorum} of {', '.join(approval.approvers)}{own}"
-        lines.append(f"approvers: {who}, within {words_for('en').duration(approval.timeout)}")
-    approvers = sorted({role for approval in decision.approvals for role in approval.approvers})
+    lines = explanation(decision, policy.totals(found.name))
     facts = decision.model_dump(include={"action", "why", "causes", "line", "reason", "approvals"})
-    report(facts | {"approvers": approvers}, lines, as_json)
+    report(facts | {"approvers": roles_asked(decision), "quorum": decision.quorum}, lines, as_json)

@@ -10,7 +10,9 @@ from typing import Any
 
 from bot.gate.replay import Replayed
 from bot.policy import Policy
-from bot.policy.conditions import as_number, host_of, rule_matches, values_at
+from bot.policy.conditions import host_of
+from bot.policy.lookup import as_number, values_at
+from bot.policy.matching import rule_matches
 from bot.policy.schema import Rule
 from tools.base import Json
 

@@ -1,86 +1,66 @@
-"""Whether a rule's conditions hold for a call's validated arguments."""
+"""The operators: whether one value meets a condition."""
 
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any
 
 import httpx
 
-from bot.policy.schema import Condition, Rule
+from bot.policy.lookup import as_number
+from bot.policy.runs import runs
+from bot.policy.schema import Condition
+from bot.policy.spelling import fold, lines_of, readings
 from bot.policy.values import whole_match
-from tools.base import Json
+from bot.text import BLANKS
 
-Answer = bool | None  # None: the value is missing or of the wrong type, so there is no telling
+Answer = bool | None  # None: there is no telling
 MAILBOX = re.compile(r"[\w.+'-]+@([\w.-]+)")
 
 
-def rule_matches(rule: Rule, arguments: Json) -> bool:
-    """What can't be told counts against the call: it never allows, and always asks or denies."""
-    for path, condition in rule.when.items():
-        values = list(values_at(arguments, path.split(".")))
-        answers = [holds(condition, value) for value in values]
-        if rule.action == "allow":
-            if not answers or not all(answers):
-                return False
-        elif all(answer is False for answer in answers) and not (
-            rule.action == "deny" and any(resembles(condition, value) for value in values)
-        ):
+def all_of(answers: Iterable[Answer]) -> Answer:
+    result: Answer = True
+    for answer in answers:
+        if answer is False:
             return False
-    return True
-
-
-def values_at(value: Any, path: list[str]) -> Iterator[Any]:
-    if isinstance(value, list):
-        for item in value:
-            yield from values_at(item, path)
-    elif not path:
-        yield value
-    else:
-        fields = value.items() if isinstance(value, dict) else ()
-        for field in [item for key, item in fields if key.lower() == path[0].lower()] or [None]:
-            yield from values_at(field, path[1:])
+        if answer is None:
+            result = None
+    return result
 
 
 def holds(condition: Condition, value: Any) -> Answer:
-    answers = [
-        OPERATORS[name](value, getattr(condition, name)) for name in condition.model_fields_set
-    ]
-    return False if False in answers else None if None in answers else True
+    names = condition.model_fields_set
+    return all_of(OPERATORS[name](value, getattr(condition, name)) for name in names)
 
 
 def resembles(condition: Condition, value: Any) -> bool:
-    """So that ' Mallory' doesn't slip past a denial of 'mallory'."""
-    if not isinstance(value, str):
-        return False
-    loose = {
-        name: [fold(item) for item in wanted] if isinstance(wanted, list) else fold(wanted)
-        for name in ("equals", "in_", "glob", "path_under")
-        if (wanted := getattr(condition, name)) is not None
-    }
-    exact = condition.model_fields_set - loose.keys()
-    return (
-        bool(loose)
-        and all(OPERATORS[name](fold(value), wanted) is not False for name, wanted in loose.items())
-        and all(OPERATORS[name](value, getattr(condition, name)) is not False for name in exact)
+    """Say whether the text could meet the condition if read otherwise, as ' Mallory' could."""
+    names = condition.model_fields_set
+    return isinstance(value, str) and all(
+        could_meet(name, value, getattr(condition, name)) for name in names
     )
 
 
-def fold(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    shown = filter(str.isprintable, unicodedata.normalize("NFKC", value))
-    return "".join(shown).strip().casefold()
+def could_meet(operator: str, text: str, wanted: Any) -> bool:
+    test = OPERATORS[operator]
+    if test(text, wanted) is not False:
+        return True
+    if operator not in ("equals", "in_", "path_under", "glob", "regex"):
+        return False
+    forms = readings(text)
+    if operator in ("glob", "regex"):
+        forms |= lines_of(text)
+    if operator == "regex":  # it says itself whether letter case matters
+        return any(test(form, f"(?s){wanted}") for form in (text, *forms))
+    loose = list(map(fold, wanted)) if isinstance(wanted, list) else fold(wanted)
+    return any(test(form.casefold(), loose) is not False for form in forms)
 
 
-def as_number(value: Any) -> Decimal | None:
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
-        return None
-    number = Decimal(str(value))
-    return number if number.is_finite() else None
+def exists(value: Any, wanted: bool) -> bool:
+    return (value not in (None, "", [], {})) == wanted
 
 
 def equals(value: Any, wanted: Any) -> Answer:
@@ -105,7 +85,9 @@ def is_in(value: Any, wanted: list[Any]) -> Answer:
 
 def not_in(value: Any, wanted: list[Any]) -> Answer:
     answer = is_in(value, wanted)
-    if answer is None or (not answer and is_in(fold(value), list(map(fold, wanted)))):
+    forms = readings(value) if isinstance(value, str) else ()
+    loose = list(map(fold, wanted))
+    if answer is None or (not answer and any(is_in(fold(form), loose) for form in forms)):
         return None  # so that ' Mallory' isn't allowed as someone other than 'mallory'
     return not answer
 
@@ -125,7 +107,7 @@ def path_under(value: str, folders: list[str]) -> Answer:
 
 def host_of(value: str) -> str | None:
     """Of a URL, a mail address or a bare host. Nothing that two parsers could read differently."""
-    if not value.isprintable() or re.search(r"[\s\\]", value):
+    if not value.isprintable() or BLANKS.search(value) or re.search(r"[\s\\]", value):
         return None
     if mailbox := MAILBOX.fullmatch(value):
         value = mailbox[1]
@@ -167,4 +149,6 @@ OPERATORS: dict[str, Callable[[Any, Any], Answer]] = {
     "max": on_number(lambda value, most: value <= most),
     "path_under": on_text(path_under),
     "host_in": on_text(host_in),
+    "exists": exists,
+    "runs": on_text(runs),
 }

@@ -1,19 +1,20 @@
 """The decision: a pure function of the policy, the call and its situation."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
 
-from bot.decision import Action, Approval, Decision
-from bot.policy.conditions import rule_matches
+from bot.decision import NOT_GRANTABLE, Action, Decision
+from bot.policy.findings import STRICTNESS as STRICTNESS
+from bot.policy.findings import as_decision as as_decision
+from bot.policy.findings import findings as findings
+from bot.policy.findings import ruling
+from bot.policy.groups import without_repeats
+from bot.policy.matching import Facts
 from bot.policy.model import Policy
-from bot.policy.schema import Rule, ToolEntry
 from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
-
-STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,6 @@ class Situation:
     sums: Mapping[TotalKey, Decimal | None] = field(default_factory=dict)  # of earlier calls
 
 
-class Finding(NamedTuple):
-    """What one entry, or one of its rules, says."""
-
-    action: Action
-    name: str
-    entry: ToolEntry
-    number: int | None = None
-
-    @property
-    def rule(self) -> Rule | None:
-        return None if self.number is None else self.entry.rules[self.number]
-
-
 def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) -> Decision:
     """Decide whether a call runs, asks or is denied, and who may approve it."""
     decision = choose_action(policy, tool, arguments, situation).changed(
@@ -68,19 +56,24 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return Decision("deny", "stranger")
     if situation.paused and not marks.read_only:
         return Decision("deny", "paused")
-    found = findings(policy, tool.name, situation.roles, lambda rule: rule_matches(rule, arguments))
-    ruled = as_decision(policy, tool.name, found)
+    facts = Facts(arguments, tool.parameters, situation.now)
+    found = ruling(policy, tool.name, situation.roles, facts, situation.sums)
+    ruled = found.decision
     if ruled.action == "deny":
         return ruled
 
     causes = causes_beyond_the_file(policy, tool, situation)
-    if not causes and ruled.rule in situation.grants and not situation.asked:
+    could_leak = marks.outbound and not situation.known_address
+    is_at_risk = (could_leak or not marks.read_only) and not found.despite_untrusted
+    is_exposed = situation.exposed and is_at_risk
+    if found.surely_allowed and ruled.action == "ask" and (causes or is_exposed):
+        ruled = with_the_entrys_approvers(policy, tool, ruled)
+    is_granted = ruled.rule in situation.grants and NOT_GRANTABLE.isdisjoint(ruled.causes)
+    if is_granted and not causes and not situation.asked:
         return ruled.changed(action="allow", causes=("grant",), approvals=())
     if ruled.action == "ask":
-        causes.append(ruled.why)
-    could_leak = marks.outbound and not situation.known_address
-    excused = any(finding.rule and finding.rule.despite_untrusted for finding in found)
-    if situation.exposed and (could_leak or not marks.read_only) and not excused:
+        causes += ruled.causes
+    if is_exposed:
         causes.append("exposed")
     if situation.asked and not causes:
         causes.append("asked")
@@ -90,6 +83,14 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return ruled.changed(causes=tuple(causes))
     approvals = policy.approvals(tool.name)
     return ruled.changed(action="ask", causes=tuple(causes), reason="", approvals=approvals)
+
+
+def with_the_entrys_approvers(policy: Policy, tool: Tool, ruled: Decision) -> Decision:
+    """Add those whom the situation alone would ask, or a doubtful rule would replace them."""
+    approvals = without_repeats([*ruled.approvals, *policy.approvals(tool.name)])
+    if approvals == ruled.approvals:
+        return ruled
+    return ruled.changed(approvals=approvals, rule=f"{ruled.rule} +entry")
 
 
 def causes_beyond_the_file(policy: Policy, tool: Tool, situation: Situation) -> list[str]:
@@ -136,13 +137,24 @@ def with_voters(
 
 
 def possible_actions(policy: Policy, tool: str, roles: frozenset[str]) -> set[Action]:
-    """Return what the file can say of this tool for these roles, over all arguments."""
+    """Return what the file can say of this tool for these roles, over all arguments and times."""
+    if not roles:
+        return {"deny"}
 
-    def when_matching(action: str | None) -> Action:
-        found = findings(policy, tool, roles, lambda rule: not rule.when or rule.action == action)
+    def when_matching(actions: tuple[str, ...]) -> Action:
+        found = findings(
+            policy, tool, roles, lambda rule: not rule.is_conditional or rule.action in actions
+        )
         return found[0].action if found else policy.default_for(tool)
 
-    return set(map(when_matching, (None, *STRICTNESS))) if roles else {"deny"}
+    actions = set(map(when_matching, [(), ("allow",), ("ask",), ("allow", "ask"), ("deny",)]))
+    for entry in policy.entries_for(tool).values():
+        added: set[Action] = {total.action for total in entry.totals}
+        if any(rule.reads_commands for rule in entry.rules):
+            added.add("ask")
+        if actions != {"deny"}:
+            actions |= added
+    return actions
 
 
 def could_use(policy: Policy, tool: str, roles: frozenset[str]) -> bool:
@@ -152,51 +164,3 @@ def could_use(policy: Policy, tool: str, roles: frozenset[str]) -> bool:
 def permitted(policy: Policy, tools: Iterable[Tool], roles: frozenset[str]) -> list[Tool]:
     """Keep the tools that someone with these roles could use, with approval or without."""
     return [tool for tool in tools if could_use(policy, tool.name, roles)]
-
-
-def findings(
-    policy: Policy, tool: str, roles: frozenset[str], matches: Callable[[Rule], bool]
-) -> list[Finding]:
-    """Return the strictest of what the file says of this call, or nothing if it is silent."""
-
-    def of(name: str, entry: ToolEntry) -> list[Finding]:
-        matching = [
-            Finding(rule.action, name, entry, number)
-            for number, rule in enumerate(entry.rules)
-            if (not rule.roles or roles.intersection(rule.roles)) and matches(rule)
-        ]
-        return matching or ([Finding(entry.own_action, name, entry)] if entry.own_action else [])
-
-    own = of(tool.lower(), policy.entry(tool))
-    inherited = [f for name, entry in policy.patterns_for(tool).items() for f in of(name, entry)]
-    if own:
-        inherited = [finding for finding in inherited if finding.rule and finding.action != "allow"]
-    strictest = max((STRICTNESS[finding.action] for finding in own + inherited), default=0)
-    return [finding for finding in own + inherited if STRICTNESS[finding.action] == strictest]
-
-
-def as_decision(policy: Policy, tool: str, found: list[Finding]) -> Decision:
-    if not found:
-        default = policy.default_for(tool)
-        approvals = policy.approvals(tool) if default == "ask" else ()
-        line = policy.document.lines.get(("default",), 0)
-        return Decision(default, "default", line, approvals=approvals, rule="default")
-
-    def line_of(finding: Finding) -> int:
-        rule = () if finding.number is None else ("rules", finding.number)
-        return policy.document.line("tools", finding.name, *rule)
-
-    def approvals_of(finding: Finding) -> tuple[Approval, ...]:
-        keys = (finding.entry.approval, finding.rule.approval) if finding.rule else ()
-        return policy.approvals(tool, *keys) if finding.action == "ask" else ()
-
-    first = min(found, key=line_of)
-    reasons = [(finding.rule or finding.entry).reason for finding in sorted(found, key=line_of)]
-    return Decision(
-        first.action,
-        why="rule" if first.rule else "irreversible" if first.entry.irreversible else "entry",
-        line=line_of(first),
-        reason="; ".join(dict.fromkeys(filter(None, reasons))),
-        approvals=tuple(dict.fromkeys(a for finding in found for a in approvals_of(finding))),
-        rule=" ".join(sorted(f"{finding.name}#{finding.number}" for finding in found)),
-    )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.decision import REQUESTER
-from bot.policy.conditions import as_number
 from bot.policy.document import Document, Fault, Location, folded
+from bot.policy.lookup import as_number
 from bot.policy.model import ADMIN, is_pattern, names
 from bot.policy.values import listed
 from tools.base import Json

@@ -150,6 +150,10 @@ class Rule(Section):
         """Whether it matches only some of the calls that its roles make."""
         return bool(self.when or self.unless or self.during or self.outside)
 
+    @property
+    def reads_commands(self) -> bool:
+        return any(condition.runs for condition in (*self.when.values(), *self.unless.values()))
+
 
 class Total(Section):
     of: Annotated[str, NotEmpty]

@@ -1,6 +1,7 @@
 """Trying a call against a policy without running it: for `tests:` and `policy explain`."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from bot.decision import Decision
 from bot.policy.decide import Situation, decide
@@ -12,8 +13,10 @@ from tools.registry import Registry
 
 
 def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) -> Decision:
-    """Decide on an imagined call. Raises ToolError if its arguments don't pass validation."""
-    situation = Situation(frozenset(test.role), exposed=test.exposed)
+    """Decide on an imagined first call. Raises ToolError if its arguments fail validation."""
+    now = test.at.astimezone(context.timezone) if test.at and test.at.tzinfo else test.at
+    sums = dict.fromkeys(policy.totals(tool.name), Decimal(0))
+    situation = Situation(frozenset(test.role), exposed=test.exposed, now=now, sums=sums)
     return decide(policy, tool, tool.validate(test.args, context), situation)
 
 
@@ -28,8 +31,34 @@ def run_tests(policy: Policy, tools: Registry, context: Context) -> Iterator[Fau
         except ToolError as error:
             yield Fault(line, f"this test's args don't fit {tool.name}: {error}", is_unsure)
             continue
-        if decision.action != test.expect:
-            by = f"line {decision.line}" if decision.line else "the default"
-            yield Fault(
-                line, f"test failed: expected {test.expect}, but {by} gives {decision.action}."
-            )
+        if difference := difference_of(test, decision):
+            lacks_time = not test.at and "possible" in decision.causes and has_hours(policy, tool)
+            hint = ' A rule depends on the time, so add one: at: "2027-01-04T10:00".'
+            yield Fault(line, f"test failed: {difference}.{hint if lacks_time else ''}")
+
+
+def difference_of(test: Expectation, decision: Decision) -> str:
+    """Say how the decision differs from what the test expects, or return "" if it doesn't."""
+    by = f"line {decision.line}" if decision.line else "the default"
+    if decision.action != test.expect:
+        return f"expected {test.expect}, but {by} gives {decision.action}"
+    roles = roles_asked(decision)
+    if test.approvers and sorted(set(test.approvers)) != roles:
+        expected, asked = ", ".join(test.approvers), ", ".join(roles) or "nobody"
+        return f"expected the approvers {expected}, but {by} asks {asked}"
+    for role, count in test.approvers.items() if isinstance(test.approvers, dict) else ():
+        quorums = [each.quorum for each in decision.approvals if each.approvers == (role,)]
+        if (needed := max(quorums, default=0)) != count:
+            return f"expected {count} of {role}, but {by} needs {needed}"
+    if test.quorum and test.quorum != decision.quorum:
+        return f"expected a quorum of {test.quorum}, but {by} needs {decision.quorum}"
+    return ""
+
+
+def roles_asked(decision: Decision) -> list[str]:
+    return sorted({role for approval in decision.approvals for role in approval.approvers})
+
+
+def has_hours(policy: Policy, tool: Tool) -> bool:
+    entries = policy.entries_for(tool.name).values()
+    return any(rule.during or rule.outside for entry in entries for rule in entry.rules)

@@ -98,9 +98,12 @@ def command_prefix(value: str) -> str:
 
 def moment(value: Any) -> datetime:
     try:
-        return value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
+        when = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
     except (ValueError, AttributeError):
         raise ValueError("write a date and a time, such as 2027-01-04T10:00") from None
+    if when.year in (datetime.min.year, datetime.max.year):  # another zone could overflow it
+        raise ValueError("write a year nearer to ours")
+    return when
 
 
 def roles_or_counts(value: Any) -> Any:

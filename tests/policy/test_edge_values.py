@@ -9,15 +9,15 @@ from bot.policy import Situation, decide, parse_policy
 from tests.gate.rig import ROLES, pay
 
 parsed = cache(parse_policy)
-# Whether an allow, an ask and a deny rule match.
-FITS, OTHER = (True, True, True), (False, False, False)
-UNCLEAR, ALIKE = (False, True, True), (False, False, True)
+# The cause under an allow, an ask and a deny rule.
+FITS, OTHER = ("rule",) * 3, ("default",) * 3
+UNCLEAR = ("default", "possible", "possible")
 
 
 def matches(when, arguments):
     def by(action):
         policy = parsed(f"{ROLES}tools: {{pay: {{rules: [{{when: {when}, action: {action}}}]}}}}")
-        return decide(policy, pay, arguments, Situation(frozenset(["admin"]))).why == "rule"
+        return decide(policy, pay, arguments, Situation(frozenset(["admin"]))).why
 
     return by("allow"), by("ask"), by("deny")
 
@@ -26,22 +26,20 @@ EDGES = {
     "equals: bob": {
         FITS: ["bob", ["bob", ["bob"]]],
         OTHER: ["eve", []],
-        UNCLEAR: [1, None, "ｂob", ["bob", "eve"]],
-        ALIKE: [" Bob", "b\u200bob", "Ｂob"],
+        UNCLEAR: [1, None, "ｂob", ["bob", "eve"], " Bob", "b\u200bob", "Ｂob"],
     },
     "equals: 0.1": {FITS: [0.1, Decimal("0.10")], OTHER: [1], UNCLEAR: ["0.1", True]},
     "equals: false": {FITS: [False], OTHER: [True], UNCLEAR: [0]},
-    "in: [Bob, 7]": {FITS: ["Bob", 7.0], OTHER: ["eve", 8], UNCLEAR: ["Ｂob", {}], ALIKE: ["bob"]},
+    "in: [Bob, 7]": {FITS: ["Bob", 7.0], OTHER: ["eve", 8], UNCLEAR: ["Ｂob", {}, "bob"]},
     "not_in: [Bob]": {FITS: ["eve"], OTHER: ["Bob"], UNCLEAR: ["bob", " Bob", 1, None]},
     "min: 1, max: 3": {FITS: [1, 3], OTHER: [0.9, 3.1], UNCLEAR: ["2", True, float("nan")]},
-    "glob: 'A*'": {FITS: ["Ab"], OTHER: ["b"], UNCLEAR: [1], ALIKE: ["ab"]},
-    "glob: 'a*', regex: '.b'": {FITS: ["ab"], OTHER: ["ac", "bb", "Ac", "AB"], ALIKE: ["Ab"]},
-    "equals: a, max: 3": {OTHER: ["b", 4], UNCLEAR: ["a", 2], ALIKE: ["A"]},
+    "glob: 'A*'": {FITS: ["Ab"], OTHER: ["b"], UNCLEAR: [1, "ab"]},
+    "glob: 'a*', regex: '.b'": {FITS: ["ab"], OTHER: ["ac", "bb", "Ac", "AB"], UNCLEAR: ["Ab"]},
+    "equals: a, max: 3": {OTHER: ["b", 4], UNCLEAR: ["a", 2, "A"]},
     "path_under: [a/b]": {
         FITS: ["a/b", "./a//b/c", "c/../a/b"],
         OTHER: ["a", "a/bc", "a/b/.."],
-        UNCLEAR: ["../a", "/a/b", "c\\d", "c\0", "~c", 1],
-        ALIKE: ["A/b"],
+        UNCLEAR: ["../a", "/a/b", "c\\d", "c\0", "~c", 1, "A/b"],
     },
     "path_under: [/a, .]": {FITS: ["/a/b", "b"], UNCLEAR: ["/b"]},
     "path_under: [/]": {FITS: ["/a"], UNCLEAR: ["a"]},
@@ -66,10 +64,11 @@ def test_an_operator_at_its_edges(condition):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({"A": [{"b": {"c": 1}}], "d": 1}, FITS),
-        ({"a": {"b": {"c": 1}}, "d": 2}, OTHER),
-        ({"a": {"b": {"c": 2}}, "d": 1}, OTHER),
-        ({"a": {"b": {"x": 1}}, "d": 1}, UNCLEAR),
+        ({"a": [{"B": {"c": 1}}], "d": 1}, FITS),
+        ({"a": {"B": {"c": 1}}, "d": 2}, OTHER),
+        ({"a": {"B": {"c": 2}}, "d": 1}, OTHER),
+        ({"a": {"b": {"c": 1}}, "d": 1}, UNCLEAR),
+        ({"a": {"B": {"x": 1}}, "d": 1}, UNCLEAR),
         ({"a": 1, "d": 1}, UNCLEAR),
     ],
 )

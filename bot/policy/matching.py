@@ -1,0 +1,87 @@
+"""Whether a rule matches a call: surely (True), possibly (None) or not at all (False)."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bot.policy.conditions import Answer, all_of, exists, holds, resembles
+from bot.policy.hours import is_within
+from bot.policy.lookup import UNCLEAR, found_at, items_of, values_at
+from bot.policy.runs import is_plain, shows_sign_of
+from bot.policy.schema import Condition, Rule
+from tools.base import Json
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that a rule's conditions may look at."""
+
+    arguments: Json
+    schema: Json = field(default_factory=dict)  # says which keys the tool declares
+    now: datetime | None = None
+
+
+def match(rule: Rule, facts: Facts) -> Answer:
+    return all_of(answers_for(rule, facts))
+
+
+def rule_matches(rule: Rule, arguments: Json) -> bool:
+    """Say whether a rule surely matches these arguments, with nothing else known."""
+    return match(rule, Facts(arguments)) is True
+
+
+def answers_for(rule: Rule, facts: Facts) -> Iterator[Answer]:
+    if rule.during:
+        yield is_within(rule.during, facts.now) if facts.now else None
+    if rule.outside:
+        yield not is_within(rule.outside, facts.now) if facts.now else None
+    for path, condition in rule.when.items():
+        yield meets(path, condition, facts, to_deny=rule.action == "deny")
+    if rule.unless:
+        lifted = all_of(meets(path, condition, facts) for path, condition in rule.unless.items())
+        yield None if lifted is None else not lifted
+
+
+def meets(path: str, condition: Condition, facts: Facts, to_deny: bool = False) -> Answer:
+    """Judge one argument. The answer is sure only if all its items give the same one."""
+    answers: set[Answer] = set()
+    places = list(found_at(facts.arguments, path.split("."), facts.schema))
+    for found in places or [[]]:
+        if found is UNCLEAR:
+            answers.add(None)
+        elif condition.exists is not None and not exists(found, condition.exists):
+            answers.add(False)
+        elif condition.model_fields_set == {"exists"}:
+            answers.add(True)
+        else:
+            answers.update(item_meets(condition, item, to_deny) for item in items_of(found))
+    return None if len(answers) > 1 else next(iter(answers), False)
+
+
+def item_meets(condition: Condition, value: object, to_deny: bool) -> Answer:
+    if condition.exists and not exists(value, True):
+        return None  # an empty item in a list that does exist
+    answer = holds(condition, value)
+    if answer is False and resembles(condition, value):
+        answer = None
+    if answer is None and to_deny and condition.runs and isinstance(value, str):
+        return None if shows_sign_of(value, condition.runs) else False
+    return answer
+
+
+def has_unplain_command(rules: Iterable[Rule], facts: Facts) -> bool:
+    """Say whether an argument that these rules read with `runs` can't be read for certain."""
+    prefixes: dict[str, dict[str, list[str]]] = {}
+    for rule in rules:
+        for path, condition in rule.when.items():
+            if condition.runs:
+                prefixes.setdefault(path, {}).setdefault(rule.action, []).extend(condition.runs)
+        for path, condition in rule.unless.items():
+            if condition.runs:
+                prefixes.setdefault(path, {})
+    return any(
+        not is_plain(text, by_action.get("allow", []), by_action.get("deny", []))
+        for path, by_action in prefixes.items()
+        for text in values_at(facts.arguments, path.split("."), facts.schema)
+        if isinstance(text, str)
+    )

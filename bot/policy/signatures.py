@@ -88,13 +88,18 @@ def check_rule_pairs(policy: Policy, name: str) -> Iterator[Fault]:
     asking = [
         (number, rule, approvals[0])
         for number, rule in enumerate(rules_beside(policy, name))
-        if rule.action == "ask" and len(approvals := policy.approvals(name, rule.approval)) == 1
+        if rule.action == "ask"
+        and len(approvals := policy.approvals(name, rule.approval)) == 1
+        and approvals[0].quorum == 1
+        and not approvals[0].apart
     ]
+    kinds = {approval.approvers: approval for _, _, approval in asking}
     for position, (number, rule, approval) in enumerate(asking):
         if number >= len(entry.rules):
             return  # the rest are the patterns' own
+        shared = {roles for roles, kind in kinds.items() if is_one_vote(policy, approval, kind)}
         for _, other, theirs in asking[position + 1 :]:
-            if is_one_vote(policy, approval, theirs) and meet(rule, other):
+            if theirs.approvers in shared and meet(rule, other):
                 line = policy.document.line("tools", name, "rules", number)
                 what = "the approvals of this rule and another that fits the same call"
                 yield Fault(line, describe_one_vote(what, approval, theirs), True)

@@ -27,12 +27,14 @@ class Tier(NamedTuple):
 def check_tiers(policy: Policy, name: str, tools: Registry) -> Iterator[Fault]:
     rules = rules_beside(policy, name)
     for path, tiers in ladders(policy.entry(name).rules):
+        numbers = {tier.number for tier in tiers}
+        others = [rule for number, rule in enumerate(rules) if number not in numbers]
         for below, above in gaps(tiers):
             if above.least - below.most <= 1 and takes_whole_numbers(name, path, tools):
                 continue
             inside = Condition(equals=float((below.most + above.least) / 2))
             probe = below.rule.model_copy(update={"when": below.rule.when | {path: inside}})
-            if is_band(below, above) or any(covers(rule, probe) for rule in rules):
+            if is_band(below, above) or any(covers(rule, probe) for rule in others):
                 continue
             action = action_without_rules(policy, name)
             neighbours = [

@@ -57,7 +57,7 @@ def check_approvals(policy: Policy, approvals: tuple[Approval, ...], line: int) 
             yield Fault(line, f"{message}, so such calls are denied.", True)
     for one, other in combinations(approvals, 2):
         if is_one_vote(policy, one, other):
-            yield Fault(line, describe_one_vote("two patterns' approvals", one, other), True)
+            yield Fault(line, describe_one_vote("two patterns", one, other), True)
             break
 
 
@@ -101,7 +101,7 @@ def check_rule_pairs(policy: Policy, name: str) -> Iterator[Fault]:
         for _, other, theirs in asking[position + 1 :]:
             if theirs.approvers in shared and meet(rule, other):
                 line = policy.document.line("tools", name, "rules", number)
-                what = "the approvals of this rule and another that fits the same call"
+                what = "this rule and another"
                 yield Fault(line, describe_one_vote(what, approval, theirs), True)
                 break
 
@@ -119,7 +119,7 @@ def is_one_vote(policy: Policy, one: Approval, other: Approval) -> bool:
 def describe_one_vote(what: str, one: Approval, other: Approval) -> str:
     first, second = one.approvers[0], other.approvers[0]
     fix = f"For two people, write `approvers: {{{first}: 1, {second}: 1}}`."
-    return f"one person has both roles, so can give {what} alone. {fix}"
+    return f"{what} ask two roles, but one person has both and can approve alone. {fix}"
 
 
 def people_in(policy: Policy, roles: tuple[str, ...]) -> set[int]:

@@ -8,6 +8,7 @@ from tools.base import Context, Preview
 from tools.errors import ToolError
 
 MAX_DIFF_LINES = 5000  # difflib takes quadratic time
+WRITING_UNSEEN = "It replaces whatever is there. That isn't shown: the policy closes this path."
 
 
 def fingerprint(file: Path) -> str:
@@ -33,6 +34,9 @@ def preview_restoring(context: Context, path: str) -> Preview:
 
 def preview_change(context: Context, path: str, content: str) -> Preview:
     file = context.workspace.resolve(path)
+    if context.workspace.is_closed(file):
+        state = fingerprint(file) if file.is_file() else "absent"
+        return Preview(body=f"{WRITING_UNSEEN}\n{diff('', content)}", fingerprint=state)
     if not file.exists():
         return Preview(fingerprint="absent")  # the card shows the content as an argument
     file = context.workspace.file(path)

@@ -19,6 +19,7 @@ FILE_BYTES = 100 * 2**20
 PROCESSES = 128  # threads count too
 KEPT_BYTES = 12_000
 OUTPUT_BYTES = 1_000_000
+MAX_HIDING_MOUNTS = 500
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -47,15 +48,40 @@ def bubblewrap(mounts: list[str], program: list[str]) -> list[str]:
     return [bwrap, *ISOLATION, *system, *mounts, "--remount-ro", "/", "--", *program]
 
 
-def confined(command: str, workspace: Path, private: list[Path]) -> list[str]:
+def confined(command: str, workspace: Path, private: list[Path], closed: list[Path]) -> list[str]:
     """Build the program that runs a command with the workspace in view, and nothing private."""
     workspace, hidden = workspace.resolve(), {path.resolve() for path in private if path.exists()}
     if any(path.is_relative_to(workspace) for path in hidden):
         raise ToolError("The workspace holds the bot's own files. An admin must move it.")
     mounts = [word for path in hidden if hidden.isdisjoint(path.parents) for word in cover(path)]
     mounts += ["--bind", str(workspace), "/workspace", "--chdir", "/workspace"]
+    mounts += hide(closed, workspace)
     # Outside a user namespace, this limit would count all of the account's processes.
     return bubblewrap(mounts, launcher(command, f"-u {PROCESSES}"))
+
+
+def hide(closed: list[Path], workspace: Path) -> list[str]:
+    """List the mounts that hide places in the workspace, and keep them where they are."""
+    inside = [place.relative_to(workspace) for place in closed]
+    above = sorted({folder for place in inside for folder in place.parents[:-1]})
+    if len(inside) + len(above) > MAX_HIDING_MOUNTS:
+        raise ToolError(
+            f"The policy closes over {MAX_HIDING_MOUNTS} separate places, too many to hide from a "
+            "command. An admin can gather them in one closed folder."
+        )
+    mounts = []
+    for folder in above:  # a mount point can't be renamed, which would give its files open names
+        mounts += ["--bind", str(workspace / folder), f"/workspace/{folder}"]
+    for place in inside:
+        mounts += blank(workspace / place, f"/workspace/{place}")
+    return mounts
+
+
+def blank(path: Path, place: str) -> list[str]:
+    """List the mounts that put an empty folder or an unreadable file where a path would show."""
+    if path.is_dir():
+        return ["--tmpfs", place, "--remount-ro", place]
+    return ["--ro-bind", os.devnull, place]
 
 
 def cover(path: Path) -> list[str]:
@@ -63,9 +89,7 @@ def cover(path: Path) -> list[str]:
     mounts = []
     for folder in map(Path, SYSTEM):
         if path.is_relative_to(folder.resolve()):
-            place = str(folder / path.relative_to(folder.resolve()))
-            empty_folder = ["--tmpfs", place, "--remount-ro", place]
-            mounts += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, place]
+            mounts += blank(path, str(folder / path.relative_to(folder.resolve())))
     return mounts
 
 

@@ -5,13 +5,15 @@ import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from tools.closed import ClosedPaths
 from tools.errors import ToolError
 from tools.trash import Trash, Version
 
@@ -25,6 +27,7 @@ class Workspace:
     trash: Trash
     protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
     lock_file: int | None = None  # open while the workspace is in use
+    closes: Callable[[str], bool] | None = None  # whether the policy closes a path to this call
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Self]:
@@ -62,9 +65,23 @@ class Workspace:
     def relative(self, path: str) -> str:
         return self.resolve(path).relative_to(self.root.resolve()).as_posix()
 
+    @cached_property
+    def closed(self) -> ClosedPaths | None:
+        return ClosedPaths(self.root, self.closes) if self.closes else None
+
+    def is_closed(self, place: Path) -> bool:
+        """Say whether the policy keeps this call from a place, whether or not it exists."""
+        return self.closed is not None and self.closed.holds(place)
+
+    def resolve_open(self, path: str) -> Path:
+        """Resolve a path, or raise ToolError if it is closed."""
+        if self.is_closed(real := self.resolve(path)):
+            raise ToolError(f"The policy closes {path!r}. Don't look for another way.")
+        return real
+
     def file(self, path: str) -> Path:
-        """Return the place of an existing, regular file, or raise ToolError."""
-        real = self.resolve(path)
+        """Return the place of an existing, regular file that isn't closed, or raise ToolError."""
+        real = self.resolve_open(path)
         if not real.is_file():
             raise ToolError(f"There is no file {path!r}. list_files shows what there is.")
         return real
@@ -91,8 +108,14 @@ class Workspace:
         self.trash.keep(self.relative(path), real := self.file(path))
         real.unlink()
 
+    def versions(self) -> list[Version]:
+        """List the kept versions of the files that aren't closed, newest first."""
+        root = self.root.resolve()
+        return [each for each in self.trash.versions() if not self.is_closed(root / each.path)]
+
     def kept(self, path: str) -> Version:
         """Find what the file was before it was last overwritten or deleted."""
+        self.resolve_open(path)
         if found := next((each for each in self.trash.versions() if each.path == path), None):
             return found
         raise ToolError(f"No earlier version of {path!r} is kept.")

@@ -1,7 +1,8 @@
 """The assistant's chats as a source of calls: whose rights they have, and what their tools get."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -10,10 +11,13 @@ from bot.agent.progress import Progress
 from bot.cards.notices import send_file
 from bot.cards.phrases import words_of
 from bot.gate import Places
+from bot.gate.arguments import stored_arguments
 from bot.policy import PolicyInForce
+from bot.policy.paths import WALKERS, closed_paths
 from bot.settings import Settings
 from bot.store import Call, Chat, Person, Store, Transaction
 from tools import Context, Result, Tool
+from tools.base import Json
 from tools.workspace import Workspace
 
 
@@ -62,6 +66,12 @@ class ChatSource:
             return self._settings.workspace("workspace")
         return self._settings.workspace(f"workspaces/{str(chat).replace(':', '_')}")
 
+    def workspace_for(self, chat: Chat, person: int, tool: str, arguments: Json) -> Workspace:
+        """Return the chat's folder as one call sees it: without what the policy closes."""
+        policy, now = self._policy.current, datetime.now(self._settings.zone)
+        closes = closed_paths(policy, policy.roles_of(person), now, tool, arguments)
+        return replace(self.workspace(chat), closes=closes)
+
     def plain_context(self, chat: Chat, person: Person) -> Context:
         """Return as much of a tool's context as validating a new call needs."""
         return Context(self.workspace(chat), self.zone_of(person), self._settings)
@@ -70,8 +80,9 @@ class ChatSource:
         return await self.roles_in(tx, call.chat, call.requester)
 
     async def context(self, tx: Transaction, call: Call) -> ChatContext:
+        arguments = stored_arguments(call) if call.tool in WALKERS else {}
         return ChatContext(
-            self.workspace(call.chat),
+            self.workspace_for(call.chat, call.requester, call.tool, arguments),
             self.zone_of(await tx.people.find(call.requester)),
             self._settings,
             requester=call.requester,

@@ -23,7 +23,8 @@ class Undo:
     async def prepare(self, chat: Chat, person: Person, path: str) -> Writes:
         """Look in the trash for this file, or else the newest one, and return what to record."""
         context = self._source.plain_context(chat, person)
-        versions = await in_thread(context.workspace.trash.versions)
+        workspace = self._source.workspace_for(chat, person.id, "restore_file", {})
+        versions = await in_thread(workspace.versions)
         kept = list(dict.fromkeys(version.path for version in versions))
         if not kept:
             return lambda tx: tell(tx, chat, person.id, "undo.nothing", count=KEPT_DAYS)

@@ -1,9 +1,13 @@
 """Listing, reading, writing and deleting files in the workspace."""
 
+from functools import partial
+
 from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, WorkspacePath, tool
+from tools.closed import LEFT_OUT
 from tools.documents import text_of
+from tools.function import in_thread
 from tools.pages import page_of
 from tools.previews import preview_change, preview_removal, preview_restoring
 from tools.workspace import UPLOADS
@@ -18,24 +22,31 @@ def list_files(context: Context, path: WorkspacePath = ".") -> Result:
     Args:
         path: A folder. Leave out for the top.
     """
-    folder = context.workspace.resolve(path)
+    workspace = context.workspace
+    folder = workspace.resolve(path)
+    everything = sorted(folder.iterdir()) if folder.is_dir() else []
+    entries = [entry for entry in everything if not workspace.is_closed(entry)]
+    if not entries:
+        workspace.resolve_open(path)  # one answer for a closed folder, whether or not it exists
     if path != "." and not folder.is_dir():
         raise ToolError(f"There is no folder {path!r}.")
-    entries = sorted(folder.iterdir()) if folder.exists() else []
     lines = [
         f"{entry.name}/" if entry.is_dir() else f"{entry.name} ({entry.lstat().st_size} bytes)"
         for entry in entries[:MAX_LISTED]
     ]
     if len(entries) > MAX_LISTED:
         lines.append(f"[and {len(entries) - MAX_LISTED} more]")
-    named_by_outsiders = bool(lines) and path.split("/")[0] == UPLOADS
+    if len(entries) < len(everything):
+        lines.append(LEFT_OUT)
+    named_by_outsiders = bool(entries) and path.split("/")[0] == UPLOADS
     return Result("\n".join(lines) or "The folder is empty.", untrusted=named_by_outsiders)
 
 
 @tool(read_only=True, untrusted=True)
 async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> str:
     """Read a text, PDF or Office file in the workspace. A long one comes in pages."""
-    return page_of(await text_of(context.workspace.file(path)), page)
+    file = await in_thread(partial(context.workspace.file, path))
+    return page_of(await text_of(file), page)
 
 
 @tool(preview=preview_change)

@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from tools import Context, sandbox, tool
+from tools.closed import LEFT_OUT
+from tools.function import in_thread
 from tools.settings import ToolSettings
 
 MAX_COMMAND_CHARS = 20_000
@@ -41,7 +43,9 @@ async def run_shell(context: Context, command: Annotated[str, AfterValidator(run
     workspace.lock(alone=True)
     workspace.root.mkdir(parents=True, exist_ok=True)
     if settings.shell_sandbox == "none":
-        program = sandbox.launcher(command)
-    else:
-        program = sandbox.confined(command, workspace.root, [settings.home, *workspace.protected])
-    return await sandbox.run(program, workspace.root)
+        return await sandbox.run(sandbox.launcher(command), workspace.root)
+    closed = await in_thread(workspace.closed.topmost) if workspace.closed else []
+    private = [settings.home, *workspace.protected]
+    program = sandbox.confined(command, workspace.root, private, closed)
+    text = await sandbox.run(program, workspace.root)
+    return f"{text}\n{LEFT_OUT}" if closed else text

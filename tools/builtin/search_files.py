@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from tools import Context, ToolError, WorkspacePath, tool
+from tools.closed import LEFT_OUT
 from tools.redaction import redact
 from tools.workspace import MAX_TEXT_BYTES, Workspace
 
@@ -30,6 +32,10 @@ def search_files(
     """
     workspace, wanted = context.workspace, text.casefold()
     top = workspace.resolve(path)
+    if workspace.is_closed(top) and all(
+        map(workspace.is_closed, islice(entries(top), MAX_ENTRIES))
+    ):
+        workspace.resolve_open(path)  # one answer for a closed path, whether or not it exists
     if path != "." and not top.exists():
         raise ToolError(f"There is no file or folder {path!r}.")
     found: list[str] = []
@@ -38,6 +44,10 @@ def search_files(
         if count >= MAX_ENTRIES or read_bytes > MAX_READ_BYTES:
             notes.append("[stopped early: too much to search. Name a narrower path]")
             break
+        if workspace.is_closed(entry):
+            if LEFT_OUT not in notes:
+                notes.append(LEFT_OUT)
+            continue
         name = entry.relative_to(workspace.root.resolve()).as_posix()
         shown = name.encode(errors="replace").decode()  # a name need not be UTF-8
         if wanted in entry.name.casefold():

@@ -3,17 +3,26 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from operator import itemgetter
+from zoneinfo import ZoneInfo
 
-from bot.decision import Decision
+from bot.decision import Decision, teams
 from bot.gate.arguments import parse_arguments
-from bot.policy import Policy, Situation, decide
+from bot.gate.report import policy_texts
+from bot.policy import Policy, Situation, decide, parse_policy
+from bot.policy.totals import TotalKey, amount_in
 from bot.store import Call, Store
 from tools import Context, Tool, ToolError
 from tools.base import Json
+from tools.errors import SetupError
 from tools.registry import Registry
 
 NOT_BY_THE_FILE = ("invalid", "error", "paused", "changed")
+JUDGING_EVENTS = ("reviewed", "vote", "rejected", "denied")  # each follows a fresh decision
 
 
 @dataclass(frozen=True)
@@ -21,23 +30,17 @@ class Replayed:
     call: Call
     tool: Tool
     arguments: Json
+    situation: Situation  # when it was proposed
     verdict: Decision  # under the other policy
+    causes: tuple[str, ...] = ()  # of a difference: "rules", "staff" or both
 
     @property
     def was(self) -> str:
-        """What the policy said then. A grant is a person's answer, so under one it asked."""
-        return "ask" if self.call.verdict.why == "grant" else self.call.verdict.action
+        return action_of(self.call.verdict)
 
     @property
     def differs(self) -> bool:
-        old, new = self.call.verdict, self.verdict
-        if self.was != new.action:
-            return True
-        if old.action != "ask":
-            return False
-        if not old.approvals[0].approvers:  # format 3 kept only this summary
-            return (old.approvers, old.quorum) != (new.approvers, new.quorum)
-        return signatures(old) != signatures(new)
+        return are_different(self.call.verdict, self.verdict)
 
     @property
     def would_have_run(self) -> bool:
@@ -47,20 +50,116 @@ class Replayed:
         return self.verdict.action != "deny" and bool(self.call.started_at)
 
 
-def signatures(decision: Decision) -> set[tuple[tuple[int, ...], int]]:
-    """Return who may vote in each group, and how many must."""
-    return {(approval.voters, approval.quorum) for approval in decision.approvals}
+def action_of(decision: Decision) -> str:
+    """Return what the policy said. A grant is a person's answer, so under one it asked."""
+    return "ask" if decision.why == "grant" else decision.action
+
+
+def are_different(old: Decision, new: Decision) -> bool:
+    if action_of(old) != new.action:
+        return True
+    if old.action != "ask":
+        return False
+    if not old.approvals[0].approvers:  # format 3 kept only this summary
+        return (old.approvers, old.quorum) != (new.approvers, new.quorum)
+    return signatures(old) != signatures(new)
+
+
+def signatures(decision: Decision) -> set[tuple[tuple[tuple[int, ...], int], ...]]:
+    """Return who may vote in each group and how many must, by groups that need different people."""
+    return {
+        tuple(sorted((approval.voters, approval.quorum) for approval in team))
+        for team in teams(decision.approvals)
+    }
+
+
+class Begun:
+    """The calls that would have begun so far, for rate limits and totals."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._starts: dict[tuple[int, str], list[float]] = defaultdict(list)
+        self._amounts: dict[tuple[TotalKey, int], list[tuple[float, Decimal | None]]] = {}
+
+    def add(self, call: Call, tool: Tool | None = None, arguments: Json | None = None) -> None:
+        at = call.started_at or call.created_at
+        insort(self._starts[call.requester, call.tool], at)
+        if tool and arguments is not None:
+            for total in self._policy.totals(call.tool):
+                amount = amount_in(arguments, total.of, tool.parameters)
+                insort(self._amounts_for(total, call), (at, amount), key=itemgetter(0))
+
+    def counts(self, call: Call, now: float) -> dict[float, int]:
+        starts = self._starts[call.requester, call.tool]
+        limits = self._policy.rate_limits(call.tool)
+        return {limit.per: len(starts) - bisect_right(starts, now - limit.per) for limit in limits}
+
+    def sums(self, call: Call, now: float) -> dict[TotalKey, Decimal | None]:
+        sums: dict[TotalKey, Decimal | None] = {}
+        for total in self._policy.totals(call.tool):
+            begun = self._amounts_for(total, call)
+            first = bisect_right(begun, now - (total.per or 0), key=itemgetter(0))
+            amounts = [amount for at, amount in begun[first:] if at <= now]
+            sums[total] = None if None in amounts else sum(filter(None, amounts), Decimal(0))
+        return sums
+
+    def _amounts_for(self, total: TotalKey, call: Call) -> list[tuple[float, Decimal | None]]:
+        return self._amounts.setdefault((total, 0 if total.everyone else call.requester), [])
+
+
+async def last_judged(store: Store) -> dict[str, float]:
+    """Return when each call was last decided on, if that was after it was proposed."""
+    return {
+        event.call: datetime.fromisoformat(event.time).timestamp()
+        async for event in store.scan(lambda tx, after: tx.audit.page(after))
+        if event.call and event.event in JUDGING_EVENTS
+    }
+
+
+def with_staff_of(old_text: str, policy: Policy) -> Policy:
+    """Return these rules with an older policy's people. A role that is new keeps its own."""
+    try:
+        old = parse_policy(old_text).file.roles
+    except SetupError:  # the log masked a secret in it
+        return policy
+    return replace(policy, file=policy.file.model_copy(update={"roles": policy.file.roles | old}))
+
+
+def decide_by(policy: Policy, tool: Tool, arguments: Json, moments: list[Situation]) -> Decision:
+    """Decide as when the call was proposed and, if it would then wait, as when last looked at."""
+    for moment in moments:
+        roles = policy.roles_of(moment.requester or 0)
+        decision = decide(policy, tool, arguments, replace(moment, roles=roles))
+        if decision.action != "ask":
+            break
+    return decision
 
 
 async def replay(
-    store: Store, policy: Policy, tools: Registry, context: Context
+    store: Store, policy: Policy, tools: Registry, context: Context, zone: ZoneInfo
 ) -> AsyncIterator[Replayed | None]:
     """Decide each recorded call again. Yield None for one that no longer fits any tool."""
-    starts: dict[tuple[int, str], list[float]] = defaultdict(list)
+    texts, judged, begun = await policy_texts(store), await last_judged(store), Begun(policy)
+    with_old_staff = cache(lambda version: with_staff_of(texts.get(version, ""), policy))
+
+    def situation(call: Call, now: float, has_waited: bool) -> Situation:
+        return Situation(
+            policy.roles_of(call.requester),
+            started=begun.counts(call, now),
+            sums=begun.sums(call, now),
+            now=datetime.fromtimestamp(now, zone),
+            waited=max(0, now - (call.asked_at or now)),
+            requester=call.requester,
+            editors=call.editors,
+            setbacks=call.verdict.setbacks,
+            exposed=bool(call.exposure),
+            known_address=call.verdict.known_address,
+            asked=has_waited or bool(call.editors),
+        )
+
     async for call in store.scan(lambda tx, after: tx.calls.page(after)):
-        earlier = starts[call.requester, call.tool]
         if call.ending == "erased" and call.started_at:
-            insort(earlier, call.started_at)  # it still counts towards a rate limit
+            begun.add(call)  # it still counts towards a rate limit
         if call.ending == "erased" or call.verdict.why in NOT_BY_THE_FILE:
             continue
         try:
@@ -69,20 +168,15 @@ async def replay(
         except (KeyError, ToolError):
             yield None
             continue
-        then = Situation(
-            policy.roles_of(call.requester),
-            started={
-                limit.per: len(earlier) - bisect_right(earlier, call.created_at - limit.per)
-                for limit in policy.rate_limits(call.tool)
-            },
-            requester=call.requester,
-            editors=call.editors,
-            setbacks=call.verdict.setbacks,
-            exposed=bool(call.exposure),
-            known_address=call.verdict.known_address,
-            asked=bool(call.editors),
-        )
-        past = Replayed(call, tool, arguments, decide(policy, tool, arguments, then))
+        moments = [situation(call, call.created_at, has_waited=False)]
+        if call.id in judged:  # the log's times are cut to the millisecond
+            moments.append(situation(call, judged[call.id] + 0.001, has_waited=True))
+        verdict = decide_by(policy, tool, arguments, moments)
+        past = Replayed(call, tool, arguments, moments[0], verdict)
+        if past.differs:
+            between = decide_by(with_old_staff(call.verdict.policy), tool, arguments, moments)
+            steps = {"rules": (call.verdict, between), "staff": (between, verdict)}
+            past = replace(past, causes=tuple(k for k in steps if are_different(*steps[k])))
         yield past
         if past.would_have_run:
-            insort(earlier, call.started_at or call.created_at)
+            begun.add(call, tool, arguments)

@@ -4,17 +4,16 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 from bot.gate.replay import Replayed
-from bot.policy import Policy
+from bot.policy import Policy, Situation, decide
 from bot.policy.conditions import host_of
 from bot.policy.lookup import as_number, values_at
-from bot.policy.matching import rule_matches
 from bot.policy.schema import Rule
-from tools.base import Json
+from tools.base import Json, Tool
 
 MOST_CHOICES = 3
 LONGEST_CHOICE = 200
@@ -38,32 +37,77 @@ def suggest(policy: Policy, history: list[Replayed], least: int) -> Iterator[Sug
     refused = [p for p in history if p.call.state == "rejected" or p.call.ending == "edited"]
     for (tool, _), calls in groups.items():
         names = list(dict.fromkeys(name for past in calls for name in past.arguments))
-        when = {
-            name: condition
-            for name in names
-            if (condition := condition_for(name, [past.arguments.get(name) for past in calls]))
-        }
-        roles = [policy.roles_of(past.call.requester) for past in calls]
-        shared = sorted(frozenset.intersection(*roles) or frozenset.union(*roles))
-        rule = {"when": when, "roles": shared, "action": "allow"}
+        given = {name: [past.arguments.get(name) for past in calls] for name in names}
+        when = {name: found for name in names if (found := condition_for(name, given[name]))}
         if names and names[0] not in when:
             continue
-        parsed = Rule.model_validate(rule)
-        spared = sum(rule_matches(parsed, past.arguments) for past in calls)
-        overrules = any(p.tool.name == tool and rule_matches(parsed, p.arguments) for p in refused)
+        if is_irreversible(policy, calls[0].tool) and not is_bounded(when, given):
+            continue
+        rule = {"when": when, "roles": narrowest_roles(policy, calls), "action": "allow"}
+        widened = with_rule(policy, tool, rule)
+        spared = sum(allows(widened, past, past.situation.roles) for past in calls)
+        overrules = any(
+            past.tool.name == tool and allows(widened, past, frozenset(rule["roles"]))
+            for past in refused
+        )
         if spared >= least and not overrules:
             yield Suggestion(tool, spared, rule, [name for name in names if name not in when])
 
 
+def is_irreversible(policy: Policy, tool: Tool) -> bool:
+    """Take a tool with effects for irreversible, unless the file says that it isn't."""
+    marked = policy.inherited(tool.name, "irreversible")
+    return any(marked) if marked else not policy.marks(tool).read_only
+
+
+def is_bounded(when: Json, given: dict[str, list[Any]]) -> bool:
+    """Say whether the conditions bound every number, and something more than a flag or a blank."""
+    free = [values for name, values in given.items() if name not in when]
+    if any(as_number(value) is not None for value in values_at(free, [])):
+        return False
+    return any(
+        "exists" not in condition and not set(condition.get("in", [None])) <= {True, False, ""}
+        for condition in when.values()
+    )
+
+
+def narrowest_roles(policy: Policy, calls: list[Replayed]) -> list[str]:
+    """Cover those who asked with as few other people as their roles allow."""
+
+    def smallest(roles: frozenset[str]) -> str:
+        return min(roles, key=lambda role: (len(policy.file.roles[role]), role))
+
+    held = [past.situation.roles for past in calls]
+    shared = frozenset.intersection(*held)
+    return [smallest(shared)] if shared else sorted(set(map(smallest, held)))
+
+
+def with_rule(policy: Policy, tool: str, rule: Json) -> Policy:
+    entry = policy.entry(tool)
+    entry = entry.model_copy(update={"rules": [*entry.rules, Rule.model_validate(rule)]})
+    tools = policy.file.tools | {tool.lower(): entry}
+    return replace(policy, file=policy.file.model_copy(update={"tools": tools}))
+
+
+def allows(policy: Policy, past: Replayed, roles: frozenset[str]) -> bool:
+    """Say whether the file would allow the like of this call, with nothing else against it."""
+    nothing_yet = dict.fromkeys(past.situation.sums, Decimal(0))
+    calm = Situation(roles, now=past.situation.now, sums=nothing_yet)
+    return decide(policy, past.tool, past.arguments, calm).action == "allow"
+
+
 def could_be_spared(past: Replayed) -> bool:
-    """Say whether an allow rule could spare this card. None lifts exposure or a quorum."""
+    """Say whether an allow rule could spare this card. None lifts exposure or a second vote."""
     call, now = past.call, past.verdict
     was_approved = bool(call.votes and call.started_at) and not call.editors
     asks = now.action == "ask" and now.why in ("entry", "irreversible", "default")
-    return was_approved and asks and now.quorum == 1 and not call.exposure
+    needs_one = now.quorum == 1 and len(now.approvals) == 1
+    return was_approved and asks and needs_one and not call.exposure
 
 
 def condition_for(name: str, given: list[Any]) -> Json | None:
+    if all(value in (None, [], {}) for value in given):
+        return {"exists": False}  # or a rule for mail to one person would allow any `bcc`
     values = list(values_at(given, []))
     if values and all(as_number(value) is not None for value in values):
         numbers = [float(value) if isinstance(value, Decimal) else value for value in values]
@@ -73,7 +117,7 @@ def condition_for(name: str, given: list[Any]) -> Json | None:
     operator, texts = "in", [str(value) for value in values]
     if all("://" in text and host_of(text) for text in texts):
         operator, values = "host_in", list(map(host_of, texts))
-    elif name == "path" and all(posixpath.dirname(text).strip("/") for text in texts):
+    elif name == "path" and all(posixpath.dirname(text).strip("./") for text in texts):
         operator, values = "path_under", list(map(posixpath.dirname, texts))
     choices = sorted(set(values), key=str)
     is_few = len(choices) <= MOST_CHOICES and max(map(len, texts)) <= LONGEST_CHOICE

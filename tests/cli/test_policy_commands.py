@@ -55,7 +55,9 @@ async def test_explain_gives_the_action_its_line_and_the_approvers(world, policy
 
 
 async def test_replay_lists_newly_allowed_calls_first_and_runs_nothing(world, policy):
-    assert "Nothing is recorded" in (await policy("suggest", "--json", status=1))["error"]
+    assert (
+        "Nothing is recorded" in (await policy("replay", world.policy, "--json", status=1))["error"]
+    )
     await world.start()
     await world.done(world.ask(Call("balance"), Call("no_such_tool")))
     await answer(world, "Approve", pay("anna", 500))
@@ -64,7 +66,8 @@ async def test_replay_lists_newly_allowed_calls_first_and_runs_nothing(world, po
     text = POLICY.replace("balance: {action: allow}", "balance: {action: deny}")
     text += "    rules: [{when: {amount: {max: 10}}, action: allow}]\n"
     lines = (await policy("replay", draft(world, text), status=3)).splitlines()
-    assert [line.split(" (")[0] for line in lines[:3]] == ["ask → allow"] * 2 + ["allow → deny"]
+    moves = [line.split(" (")[0] for line in lines if "→" in line]
+    assert moves == ["ask → allow"] * 2 + ["allow → deny"]
     # Anna's payment ran and Boris's now would, so Clara's is past the limit.
     limited = draft(world, text + "    rate_limit: {calls: 2, per: 1h}\n")
     changed = (await policy("replay", limited, "--json", status=3))["changed"]
@@ -78,10 +81,10 @@ async def test_a_pasted_suggestion_spares_its_cards_and_no_rejected_call(world, 
     for name in ('Zoë "#1"', "boris", "hidden\u202e"):
         await answer(world, "Approve", pay(name, 5), pay(name, 9))
     await answer(world, "Reject", pay("boris", 7), pay('Zoë "#1"', 10))
-    assert await policy("suggest", "--json") == {"suggestions": [], "hints": {}}
-    printed = (await policy("suggest", "--least", 2)).splitlines()
-    assert world.policy.read_text() == POLICY and len(printed) == 2
-    pasted = draft(world, POLICY + "    rules:\n" + "".join(f"      {x}\n" for x in printed))
+    assert (await policy("suggest", "--json"))["suggestions"] == []
+    printed = await policy("suggest", "--least", 2)
+    assert world.policy.read_text() == POLICY and printed.count("A rule for pay") == 1
+    pasted = draft(world, POLICY + printed)
     changed = (await policy("replay", pasted, "--json", status=3))["changed"]
     assert [(row["action"], row["state"], row["arguments"]["to"]) for row in changed] == [
         ("allow", "done", 'Zoë "#1"')

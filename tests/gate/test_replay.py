@@ -1,6 +1,7 @@
 """Deciding recorded calls again under another policy, and the rules that history suggests."""
 
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -17,7 +18,8 @@ LIMITED = "{action: allow, rate_limit: {calls: 2, per: 1h}}"
 
 async def replayed(rig, **entries):
     policy = parsed(policy_with(**entries))
-    return [past async for past in replay(rig.store, policy, rig.tools, rig.context)]
+    calls = replay(rig.store, policy, rig.tools, rig.context, ZoneInfo("Asia/Tokyo"))
+    return [past async for past in calls]
 
 
 async def test_a_dropped_second_signature_differs(rig):
@@ -90,9 +92,39 @@ async def test_a_call_counts_from_its_start_even_once_erased(rig, fields, action
     assert (await replayed(rig, pay=LIMITED))[-1].verdict.action == action
 
 
+async def test_totals_add_up_what_would_have_run_within_their_period(rig):
+    for amount, moment in [(60, 0), (41, 10), (40, 20), (60, 3605), (1, 3606)]:
+        await rig.submit("pay", {"amount": amount}, created_at=1000 + moment)
+    entry = "{action: allow, totals: [{of: amount, max: 100, per: 1h, action: deny}]}"
+    actions = [past.verdict.action for past in await replayed(rig, pay=entry)]
+    assert actions == ["allow", "deny", "allow", "allow", "deny"]
+
+
+async def test_hours_are_those_of_the_call_in_the_bots_zone(rig):
+    for amount, moment in enumerate([86399, 86400]):  # 09:00 in Tokyo is midnight in UTC
+        await rig.submit("pay", {"amount": amount}, created_at=moment)
+    entry = '{action: allow, rules: [{outside: "mon-fri 09:00-18:00", action: deny}]}'
+    assert [past.verdict.action for past in await replayed(rig, pay=entry)] == ["deny", "allow"]
+
+
+async def test_a_card_that_escalated_is_replayed_after_the_same_wait(rig):
+    entry = "{approval: {approvers: [auditor], escalate: {after: 1h, to: [admin]}}}"
+    await rig.adopt(pay=entry)
+    call = await rig.ask()
+    await rig.change(call, asked_at=call.asked_at - 4000)
+    await rig.answer(call, ADMIN, Reject())
+    [same], [later] = [await replayed(rig, pay=each) for each in (entry, entry.replace("1h", "2h"))]
+    assert ADMIN in same.verdict.approvers and (same.differs, later.causes) == (False, ("rules",))
+
+
 @tool
 def act(path: object, size: Decimal | None = None, note: object = None) -> str:
     """Takes values of every kind."""
+
+
+@tool
+def wipe() -> str:
+    """Takes nothing."""
 
 
 async def approved(rig, *calls, by=ADMIN, **fields):
@@ -109,7 +141,9 @@ async def suggested(rig, least=2, **entries):
     ("values", "condition"),
     [
         ([7, 3], {"min": 3, "max": 7}),
-        ([True, True], {"in": [True]}),
+        ([True, True], None),
+        ([""] * 2, None),
+        (["./a", "./b"], None),
         (["x" * 200] * 2, {"in": ["x" * 200]}),
         ([["c", "b", "a"]] * 2, {"in": ["a", "b", "c"]}),
         (["https://a.test/1", "http://a.test/2"], {"host_in": ["a.test"]}),
@@ -123,12 +157,13 @@ async def suggested(rig, least=2, **entries):
         ([{}] * 2, None),
         ([[]] * 2, None),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 async def test_a_suggested_rule_is_as_narrow_as_what_was_approved(rig, values, condition):
     await approved(rig, *({"path": value} for value in values))
-    rule = {"when": {"path": condition}, "roles": ["admin"], "action": "allow"}
-    expected = [Suggestion("act", 2, rule, ["size", "note"])] if condition else []
+    when = {"path": condition, "size": {"exists": False}, "note": {"exists": False}}
+    rule = {"when": when, "roles": ["admin"], "action": "allow"}
+    expected = [Suggestion("act", 2, rule, [])] if condition else []
     assert await suggested(rig) == expected
 
 
@@ -138,6 +173,16 @@ async def test_a_suggestion_bounds_the_other_arguments_and_names_each_role(rig):
     [found] = await suggested(rig)
     when = {"path": {"in": ["a"]}, "size": {"min": 1.5, "max": 4}, "note": {"in": ["x/y"]}}
     assert (found.rule["when"], found.rule["roles"]) == (when, ["admin", "member"])
+
+
+async def test_an_irreversible_tool_is_never_freed_without_a_bound(rig):
+    rig.tools.add([wipe])
+    for _ in range(2):
+        await rig.approve(await rig.ask("wipe", {}), ADMIN)
+    await approved(rig, {"path": "a", "size": 5}, {"path": "a"})  # no range holds both sizes
+    assert await suggested(rig) == []
+    undoable = dict.fromkeys(("wipe", "act"), "{action: ask, irreversible: false}")
+    assert [found.tool for found in await suggested(rig, **undoable)] == ["wipe", "act"]
 
 
 @pytest.mark.parametrize("refusal", ["rejected", "edited"])

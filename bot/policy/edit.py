@@ -74,13 +74,14 @@ def with_list(text: str, place: Place, old: list[Any], new: list[Any]) -> str:
     leaving = [item for item, value in items if value not in new]
     if aliases := aliases_in_the_way(root, written, leaving):
         return with_list(spelled_out(text, root, aliases), place, old, new)
-    if not is_list or not written.children:
+    if is_list and not written.children:
+        return f"{text[: written.end - 1]}{new[-1]}{text[written.end - 1 :]}"
+    if not is_list:
         ids = json.dumps(new)
         if written.kind == "scalar" and old and len(new) == 2 and not written.anchor:
             ids = f"[{text[written.start : written.end]}, {new[1]}]"
-        anchor = f"&{written.anchor} " if is_list and written.anchor else ""
         gap = " " if written.start == written.end else ""
-        return f"{text[: written.start]}{gap}{anchor}{ids}{text[written.end :]}"
+        return f"{text[: written.start]}{gap}{ids}{text[written.end :]}"
     for item in reversed(leaving):
         text = without_item(text, item, written.is_block)
     return text if leaving else with_item(text, written, new[-1])

@@ -42,6 +42,7 @@ def test_an_id_joins_one_role_and_comments_stay(text, roles):
         ("a: [\n  7,  # Ann\n  1,\n ]", "", "a: [\n  # Ann\n  1,\n ]"),
         ("a: [\n  1  # Bo\n ]", "a", "a: [\n  1,  # Bo\n  7\n ]"),
         ("a: [\n  1,  # Bo\n ]", "a", "a: [\n  1,  # Bo\n  7,\n ]"),
+        ("a: &all [  # c\n ]\nb: *all", "a", "a: &all [  # c\n 7]\nb: []"),
         ("a: &all [1, 7]\nb: *all", "", "a: &all [1]\nb: *all"),
         ("a: &all [1, 7]\nb: *all", "b", "a: &all [1]\nb: [1, 7]"),
         ("a: &all [1, 7]\nb: *all", "a", "a: &all [1, 7]\nb: [1]"),

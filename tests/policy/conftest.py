@@ -16,6 +16,12 @@ def probe(value: object = None) -> str:
     return ""
 
 
+@tool
+def mail(to: list[str], bcc: list[str] = []) -> str:  # noqa: B006
+    """Takes lists, one of them optional."""
+    return ""
+
+
 @tool(read_only=True, outbound=True)
 def fetch(url: str) -> str:
     """Could leak its argument."""
@@ -28,7 +34,7 @@ def registry(tmp_path):
     registry.add_builtins()
     registry.add_builtins(own_tools)
     samples = import_file(Path(__file__).parents[1] / "standins" / "sample_tools.py")
-    registry.add([*tools_in(samples), probe, fetch])
+    registry.add([*tools_in(samples), probe, fetch, mail])
     return registry
 
 

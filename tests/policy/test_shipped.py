@@ -49,5 +49,5 @@ def test_the_schema_is_current():
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_has_a_line_for_every_built_in_tool(check, name, registry):
-    samples = {"pay", "balance", "read_inbox", "broken", "probe", "fetch"}
+    samples = {"pay", "balance", "read_inbox", "broken", "probe", "fetch", "mail"}
     assert set(check(PRESETS[name]).file.tools) == set(registry.known) - samples

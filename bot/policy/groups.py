@@ -60,10 +60,11 @@ def picked(
 
 
 def without_repeats(approvals: Iterable[Approval]) -> tuple[Approval, ...]:
-    """Keep each group once, with its highest quorum."""
+    """Keep each group once, with its highest quorum, and none that a mapping asks for anyway."""
     highest: dict[Approval, Approval] = {}
     for approval in approvals:
         group = replace(approval, quorum=0)
         if approval.quorum > highest.get(group, group).quorum:
             highest[group] = approval
-    return tuple(highest.values())
+    in_mappings = {replace(each, apart="") for each in highest.values() if each.apart}
+    return tuple(each for each in highest.values() if each not in in_mappings)

@@ -1,8 +1,10 @@
 """The `runs` operator: which commands a shell text runs."""
 
+import posixpath
 from functools import lru_cache
 
 from bot.policy.shell import commands_in, holds_words
+from bot.policy.spelling import fold
 
 
 @lru_cache(maxsize=4096)
@@ -31,12 +33,16 @@ def shows_sign_of(text: str, prefixes: list[str]) -> bool:
     commands = commands_in(text)
     if commands is None:
         return any(holds_words(text, prefix) for prefix in prefixes)
-    # Loosely, so that /usr/bin/git counts as git.
-    return any(
-        holds_words(" ".join(words[: len(words_of(prefix))]), prefix)
-        for words in commands
-        for prefix in prefixes
-    )
+    return any(begins_loosely(words, prefix) for words in commands for prefix in prefixes)
+
+
+def begins_loosely(words: list[str], prefix: str) -> bool:
+    """Compare without letter case or the program's folder, so that /usr/bin/git counts as git."""
+
+    def loose(command: list[str]) -> list[str]:
+        return [fold(word) for word in (posixpath.basename(command[0]), *command[1:])]
+
+    return loose(words[: len(words_of(prefix))]) == loose(words_of(prefix))
 
 
 def is_plain(text: str, allowed: list[str], denied: list[str]) -> bool:

@@ -96,3 +96,20 @@ async def test_a_suggestion_never_treats_digits_in_text_as_a_range(world, policy
     await answer(world, "Approve", pay("1001"), pay("1001"), pay("9009"))
     [found] = (await policy("suggest", "--least", 2, "--json"))["suggestions"]
     assert found["rule"]["when"]["to"] == {"in": ["1001"]}
+
+
+async def test_explain_takes_a_time_and_several_roles_and_shows_each_group(world, policy):
+    world.policy.write_text("""\
+roles: {admin: [111, 112], finance: [333], member: [222]}
+tools:
+  pay:
+    irreversible: true
+    approval: {approvers: {finance: 1, admin: 1}, escalate: {after: 2h, to: [admin]}}
+    rules: [{roles: [member], during: "sat,sun", action: deny}]
+""")
+    call = ("explain", "pay", '{"to": "bob", "amount": 5}', "--role", "member", "--role", "finance")
+    assert (await policy(*call, "--at", "2027-01-09T12:00")).startswith("deny: a rule matches")
+    assert (await policy(*call, "--at", "2027-01-04T12:00")).splitlines()[1:] == [
+        "approvers: 1 of finance and 1 of admin, all different people, within 1 day",
+        "  after 2 hours, admin may give a lacking vote",
+    ]

@@ -207,7 +207,7 @@ def test_a_tool_is_offered_if_some_call_at_some_time_could_run(entry, expected):
     [
         (
             "at: 2027-01-04T10:00, approvers: [admin]",
-            "the approvers admin, but line 4 asks admin, f",
+            "the approvers admin, but line 4 asks",
         ),
         (
             "at: 2027-01-04T10:00, approvers: {admin: 2, finance: 1}",

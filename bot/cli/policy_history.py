@@ -17,7 +17,7 @@ from bot.gate import advice
 from bot.gate import replay as replaying
 from bot.gate.suggest import suggest as find_suggestions
 from bot.policy import Policy, check_policy
-from bot.policy.decide import STRICTNESS
+from bot.policy.findings import STRICTNESS
 from bot.settings import Settings
 from bot.store import Store
 from bot.store.tables.audit import timestamp

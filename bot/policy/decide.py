@@ -6,10 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from bot.decision import NOT_GRANTABLE, Action, Decision
-from bot.policy.findings import STRICTNESS as STRICTNESS
-from bot.policy.findings import as_decision as as_decision
-from bot.policy.findings import findings as findings
-from bot.policy.findings import ruling
+from bot.policy.findings import findings, ruling
 from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts
 from bot.policy.model import Policy

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.policy.decide import STRICTNESS, as_decision, findings
 from bot.policy.document import Fault
+from bot.policy.findings import STRICTNESS, as_decision, findings
 from bot.policy.groups import groups_from
 from bot.policy.misreadings import check_misreadings
 from bot.policy.model import Policy

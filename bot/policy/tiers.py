@@ -5,8 +5,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from bot.decision import REQUESTER, Action
-from bot.policy.decide import STRICTNESS
 from bot.policy.document import Fault
+from bot.policy.findings import STRICTNESS
 from bot.policy.model import Policy
 from bot.policy.overlap import covers, is_range, rules_beside
 from bot.policy.references import takes_whole_numbers

@@ -36,6 +36,7 @@ class Approval:
     escalate_after: float = 0
     escalate_to: tuple[str, ...] = ()  # roles that join the voters then
     show_request: bool = False
+    grant_despite_untrusted: bool = False
 
 
 class Decision(BaseModel, frozen=True):
@@ -105,6 +106,11 @@ class Decision(BaseModel, frozen=True):
         if NOT_GRANTABLE.intersection(self.causes) or self.quorum != 1 or len(groups) != 1:
             return 0
         return min(approval.grant for approval in self.approvals)
+
+    @property
+    def grant_despite_untrusted(self) -> bool:
+        """Whether a grant on this call lasts through further reads of untrusted text."""
+        return bool(self.grant) and all(each.grant_despite_untrusted for each in self.approvals)
 
     @property
     def timeout(self) -> float:

@@ -7,6 +7,7 @@ WAITING_CARDS = 50  # per chat
 ARGUMENT_CHARS = 100_000
 RESULT_CHARS = 16_000
 REPLY_CHARS = 500_000  # all that a model streams in one reply
+OWN_TEXT_CHARS = 500  # of a call's arguments: what a person who approves it is taken to have read
 SAME_FAILURES = 3  # of one call in one turn
 PREVIEW_SECONDS = 5
 OLLAMA_CONTEXT_TOKENS = 16384  # these two unless the settings say otherwise

@@ -35,6 +35,9 @@ class Context:
     requester: int | None = None  # the id of the person who asked
     approvers: tuple[int, ...] = ()  # whose votes or grant let it run; none yet in a preview
     call_id: str = ""  # the same on every try of one call, so it serves as an idempotency key
+    source: str = (
+        ""  # where untrusted text in the arguments is from; empty if they are the person's
+    )
 
     def secret(self, name: str) -> str:
         """Return a variable from the environment or `.env`, and mask its value from now on."""

@@ -1,4 +1,4 @@
-"""Who may delete a memory or erase a chat, and the erasing itself."""
+"""Who may claim or delete a memory or erase a chat, and the erasing itself."""
 
 from bot.agent.turns import Turns
 from bot.store import Chat, Memory, Outgoing, Transaction
@@ -7,6 +7,15 @@ from bot.store.tables.erasure import MEMORY_TOOLS
 
 def may_delete(memory: Memory, person: int, is_admin: bool) -> bool:
     return memory.author == person or is_admin
+
+
+async def claim(tx: Transaction, memory: Memory, person: int, is_admin: bool) -> bool:
+    """Make a memory the own words of a person who has read it, if it is theirs to delete."""
+    if not may_delete(memory, person, is_admin):
+        return False
+    await tx.memories.claim(memory, person)
+    tx.audit.add("memory_claimed", person, {"memory": memory.id}, chat=memory.chat)
+    return True
 
 
 def may_erase(in_group: bool, is_admin: bool) -> bool:

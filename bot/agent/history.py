@@ -1,16 +1,29 @@
-"""How messages and calls' results join a chat's history, each with its mark if it is untrusted."""
+"""How messages and calls' results join a chat's history, each with its own source."""
 
-from bot.gate.origins import expose, exposure_for
+import json
+from urllib.parse import urlsplit
+
+from bot.cards.notices import tell_grants_ended
 from bot.store import Call, Conversation, Entry, Transaction
 from bot.text import shorten
 
 AWAITING = "Not run yet: awaiting approval. Its result will come later. Don't send it again."
 STILL_RUNNING = "Still running. Its result will come later."
+DETAIL_CHARS = 100
 
 
 async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> Entry:
-    entry.turn, entry.untrusted = conversation.turn, exposure_for(conversation)
+    """Add an entry to the current turn. Its `untrusted` must already name its source."""
+    entry.turn, entry.requester = conversation.turn, conversation.requester
     return await tx.history.add(entry)
+
+
+async def note_arrival(tx: Transaction, conversation: Conversation, source: str) -> None:
+    """Count new untrusted text, and end the grants that were given before anyone had seen it."""
+    # A grant may be meant to outlast further reads, but never someone else's words.
+    ended = await tx.grants.end_in(conversation, spare_lasting=source != "speaker")
+    await tx.conversations.update(conversation, times_exposed=conversation.times_exposed + 1)
+    await tell_grants_ended(tx, ended, "untrusted", source)
 
 
 async def answer_calls(tx: Transaction, conversation: Conversation, calls: list[Call]) -> None:
@@ -18,11 +31,13 @@ async def answer_calls(tx: Transaction, conversation: Conversation, calls: list[
     for call in calls:
         if call.report != "reply":
             continue
-        placeholder = AWAITING if call.stoppable else STILL_RUNNING
-        text = call.result if call.ended else placeholder
         details = {"id": call.slot, "name": call.tool}
-        entry = Entry(chat=call.chat, role="tool", text=text, details=details)
-        await record_result(tx, conversation, call, entry)
+        entry = Entry(chat=call.chat, role="tool", text=call.result, details=details)
+        if call.ended:
+            await record_result(tx, conversation, call, entry)
+        else:
+            entry.text = AWAITING if call.stoppable else STILL_RUNNING
+            await record(tx, conversation, entry)
         await tx.calls.update(call, report="done" if call.ended else "late")
 
 
@@ -37,24 +52,36 @@ async def record_late_result(tx: Transaction, conversation: Conversation, call: 
 async def record_result(
     tx: Transaction, conversation: Conversation, call: Call, entry: Entry
 ) -> None:
-    if call.untrusted:
-        await expose(tx, conversation, f"tool:{call.tool}")
-    elif holds_an_approvers_words(call):
-        await expose(tx, conversation, "speaker")
-    elif call.exposure and not exposure_for(conversation):  # it has outlived a /new
-        await expose(tx, conversation, call.exposure)
+    source = new_source_in(call)
+    has_outlived_its_reply = call.reply <= max(conversation.new_after, conversation.cleared_until)
+    if arrived := source or (call.exposure if has_outlived_its_reply else ""):
+        await note_arrival(tx, conversation, arrived)
     if call.requester not in conversation.speakers:
         speakers = [*conversation.speakers, call.requester]
         await tx.conversations.update(conversation, speakers=speakers)
     if call.editors:
         edit = f"An approver changed the arguments to {shorten(call.arguments, 4000)}"
         entry.text = f"{edit}\n{entry.text}"
-    await record(tx, conversation, entry)
+    entry.untrusted = source or call.exposure  # any result may repeat its arguments
+    entry.turn, entry.requester = call.turn, call.requester
+    await tx.history.add(entry)
 
 
-def holds_an_approvers_words(call: Call) -> bool:
-    """Say whether anyone but the requester edited the call, or wrote why they rejected it."""
+def new_source_in(call: Call) -> str:
+    """Name the untrusted text that an ended call brings, beyond what its chat already held."""
+    if call.untrusted:
+        return source_of_result(call)
     writers: set[int | None] = set(call.editors)
     if call.ending == "reason":
         writers.add(call.decided_by)
-    return bool(writers - {call.requester})
+    return "speaker" if writers - {call.requester} else ""
+
+
+def source_of_result(call: Call) -> str:
+    """Name a result by the file or the site that it is from, or else by its tool."""
+    match call.tool, json.loads(call.arguments):
+        case "read_file", {"path": str(path)}:
+            return f"file:{shorten(path, DETAIL_CHARS)}"
+        case "fetch_url", {"url": str(url)} if host := urlsplit(url).hostname:
+            return f"page:{shorten(host, DETAIL_CHARS)}"
+    return f"tool:{call.tool}"

@@ -87,6 +87,7 @@ class ChatSource:
             self._settings,
             requester=call.requester,
             call_id=call.id,
+            source=call.source_of_arguments,
             store=self._store,
             call=call,
             in_group=self.places.is_group(call.chat),

@@ -10,6 +10,7 @@ from bot.agent import history
 from bot.agent.asking import ModelAsker
 from bot.agent.budgets import Budgets
 from bot.agent.context import catalogue
+from bot.agent.context.exposure import distinct
 from bot.agent.context.loading import WindowLoader
 from bot.agent.context.window import Window
 from bot.agent.progress import Progress
@@ -18,7 +19,6 @@ from bot.agent.turns import end_turn
 from bot.cards.notices import tell
 from bot.gate import Gate, Proposal
 from bot.gate.arguments import is_same_call
-from bot.gate.origins import expose, exposure_for
 from bot.gate.validation import NoSuchTool
 from bot.locales import words_for
 from bot.logs import log_about
@@ -136,12 +136,14 @@ class Thinker:
         if window.misses_pictures(window.entries[-1]):
             reader = conversation.requester
             await tell(tx, conversation.chat, reader, "uploads.unseen", model=window.model)
-        for used in reply.provider_calls:
-            await expose(tx, conversation, f"tool:{used.name}")
+        by_the_provider = distinct(f"tool:{used.name}" for used in reply.provider_calls)
+        for source in by_the_provider:
+            await history.note_arrival(tx, conversation, source)
+        sources = distinct([*window.sources, *by_the_provider])
         if not reply.text and not reply.calls:
             await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "turn.empty")
             return
-        entry = await history.record(tx, conversation, entry_of(conversation, reply))
+        entry = await history.record(tx, conversation, entry_of(conversation, reply, sources))
         if reply.text:
             await tx.outbox.add(Outgoing(chat=conversation.chat, kind="reply", text=reply.text))
         if not reply.calls:
@@ -152,8 +154,9 @@ class Thinker:
         refusal = ""
         if len(reply.calls) > limits.CALLS_PER_REPLY:
             refusal = TOO_MANY_CALLS.format(count=len(reply.calls), most=limits.CALLS_PER_REPLY)
-        exposure, times = exposure_for(conversation), conversation.times_exposed
-        placed = [proposal.in_reply(entry.id, exposure, times) for proposal in proposals]
+        placed = [
+            each.in_reply(entry.id, sources, conversation.times_exposed) for each in proposals
+        ]
         await self._gate.submit(tx, placed, refusal)
 
     async def _end_as_spent(
@@ -179,12 +182,15 @@ def repeated_failure(calls: list[Call]) -> Call | None:
     return None
 
 
-def entry_of(conversation: Conversation, reply: Reply) -> Entry:
+def entry_of(conversation: Conversation, reply: Reply, sources: list[str]) -> Entry:
+    """Make the history's entry for a reply, which is as untrusted as what the model had read."""
     calls = reply.calls[: limits.CALLS_PER_REPLY]
     details: dict[str, object] = {"calls": [asdict(call) for call in calls]}
     if reply.raw and calls == reply.calls:  # else it would hold calls that get no result
         details["raw"] = {reply.model: reply.raw}
-    return Entry(chat=conversation.chat, role="assistant", text=reply.text, details=details)
+    entry = Entry(chat=conversation.chat, role="assistant", text=reply.text, details=details)
+    entry.untrusted = sources[-1] if sources else ""
+    return entry
 
 
 async def load_unseen(

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 
 from bot.agent import history
+from bot.agent.context.exposure import with_speaker
 from bot.cards.notices import tell
 from bot.gate import Gate, Places
-from bot.gate.origins import expose
 from bot.store import Call, Chat, Conversation, Entry, Incoming, Transaction
 from bot.store.tables.cards import random_id
 from tools.redaction import redact
@@ -82,9 +82,11 @@ class Turns:
             if call.ended:
                 await history.record_late_result(tx, conversation, call)
         newest = await tx.history.newest(chat, conversation.starts_after, 1)
+        last = newest[0].id if newest else conversation.starts_after
         await tx.conversations.update(
             conversation,
-            starts_after=newest[0].id if newest else conversation.starts_after,
+            starts_after=last,
+            new_after=last,
             summary="",
             exposure="",
             speakers=[],
@@ -117,16 +119,15 @@ class Turns:
         text = redact(item.text)
         if self._places.is_group(item.chat):
             name = json.dumps((await tx.people.find(item.sender)).name, ensure_ascii=False)
-            # Only a speaker's label begins a line, so that none can write another's.
-            text = "\n  ".join(f"[{name}, id {item.sender}] {text}".splitlines())
+            text = with_speaker(f"{name}, id {item.sender}", text)
         await hand_over(tx, conversation, random_id(), item.sender)
         if item.untrusted:
-            await expose(tx, conversation, item.untrusted)
+            await history.note_arrival(tx, conversation, item.untrusted)
         details = {"images": item.images} if item.images else {}
         if item.replayed:
             await tx.facts.restored(item.chat).set(True)
         entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
-        entry.typed = redact(item.typed)
+        entry.typed, entry.untrusted = redact(item.typed), item.untrusted
         await history.record(tx, conversation, entry)
         await tx.links.add(item.chat, item.sender, item.links)
         await tx.inbox.remove(item)
@@ -161,16 +162,15 @@ async def resume(tx: Transaction, conversation: Conversation, late: list[Call]) 
 
 async def hand_over(tx: Transaction, conversation: Conversation, turn: str, person: int) -> None:
     """Make this the chat's turn, and this person its requester."""
-    speakers, times_exposed = conversation.speakers, conversation.times_exposed
+    speakers = conversation.speakers
     if person != conversation.requester:  # one speaker's words are untrusted text for the next
-        times_exposed += 1
+        await history.note_arrival(tx, conversation, "speaker")
     await tx.conversations.update(
         conversation,
         turn=turn,
         requester=person,
         steps=0,
         speakers=speakers if person in speakers else [*speakers, person],
-        times_exposed=times_exposed,
     )
 
 

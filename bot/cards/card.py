@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from bot.cards.phrases import literal, names_of, one_line, outcome_of, title_of
+from bot.cards.phrases import describe_source, literal, names_of, one_line, outcome_of, title_of
 from bot.decision import Decision
 from bot.gate import Places
 from bot.gate.approvals import covered_by
@@ -128,9 +128,8 @@ def preview_in(call: Call, words: Words) -> str:
 
 
 def warning_of(exposure: str, words: Words) -> str:
-    kind, _, detail = exposure.partition(":")
-    key = "card.exposed_by_memory" if kind == "memory" else "card.exposed"
-    return words(key, source=words(f"source.{kind}", detail=one_line(detail, 64)))
+    key = "card.exposed_by_memory" if exposure == "memory" else "card.exposed"
+    return words(key, source=describe_source(exposure, words))
 
 
 async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -> list[str]:

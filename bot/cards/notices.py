@@ -2,11 +2,11 @@
 
 from zoneinfo import ZoneInfo
 
-from bot.cards.phrases import outcome_of, title_of, words_of
+from bot.cards.phrases import describe_source, outcome_of, title_of, words_of
 from bot.gate import Places, events
 from bot.locales import words_for
 from bot.policy import PolicyInForce
-from bot.store import Button, Call, Chat, Outgoing, Transaction
+from bot.store import Button, Call, Chat, Grant, Outgoing, Transaction
 from bot.text import shorten
 
 SHOWN_CHARS = 3000  # of a diff, or a list of mistakes
@@ -25,6 +25,16 @@ async def send_file(tx: Transaction, chat: Chat, name: str, content: bytes) -> N
 async def tell(tx: Transaction, chat: Chat, reader: int, key: str, /, **values: object) -> None:
     """Send one of the language file's sentences, in the reader's language."""
     await notify(tx, chat, (await words_of(tx, reader))(key, **values))
+
+
+async def tell_grants_ended(
+    tx: Transaction, grants: list[Grant], cause: str, source: str = ""
+) -> None:
+    """Tell each grant's holder that its tool asks again, and why."""
+    for grant in grants:
+        words = await words_of(tx, grant.requester)
+        named = describe_source(source, words) if source else ""
+        await notify(tx, grant.chat, words(f"grant_ended.{cause}", tool=grant.tool, source=named))
 
 
 class Notices:
@@ -53,6 +63,8 @@ class Notices:
                 await report_on(tx, call, "turn.ended" if call.reply else "turn.outcome")
             case events.CardStillWaits():
                 await self._remind(tx, event)
+            case events.GrantsEnded(grants, cause):
+                await tell_grants_ended(tx, grants, cause)
             case events.PolicyChanged(changes):
                 await self.tell_admins(tx, "policy.changed", changes=shorten(changes, SHOWN_CHARS))
             case events.PolicyRefused(errors):

@@ -54,6 +54,12 @@ def title_of(call: Call, words: Words) -> str:
     return one_line(" · ".join([words("card.run", tool=call.tool), *first]), TITLE_CHARS)
 
 
+def describe_source(source: str, words: Words) -> str:
+    """Put the source of untrusted text into words, such as "the file notes.md"."""
+    kind, _, detail = source.partition(":")
+    return words(f"source.{kind}", detail=one_line(detail, 64))
+
+
 async def names_of(tx: Transaction, people: Iterable[int]) -> str:
     ids = list(people)
     names = [one_line((await tx.people.find(person)).name, 40) for person in ids[:MAX_NAMES]]

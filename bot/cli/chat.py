@@ -116,7 +116,7 @@ async def obey(assistant: Assistant, tx: Transaction, line: str, card: Card | No
         say(HELP, "dim")
     elif call:
         reason = "" if line.lower() in ("n", "no") else line
-        answer = Approve() if line.lower() in ("y", "yes") else Reject(reason)
+        answer = Approve(saw_all=True) if line.lower() in ("y", "yes") else Reject(reason)
         answered = await assistant.gate.answer(tx, call, ME, answer)
         say(await describe_answer(tx, call, answered, words), "dim")
     else:

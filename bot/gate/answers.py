@@ -41,19 +41,22 @@ class Answers:
         if refusal := await self.why_not(tx, call, person):
             return refusal
         match answer:
-            case Approve():
-                return await self.vote(tx, call, person)
-            case Allow():
-                return await self._allow(tx, call, person)
+            case Approve(saw_all):
+                return await self.vote(tx, call, person, saw_all)
+            case Allow(saw_all):
+                return await self._allow(tx, call, person, saw_all)
             case Reject(reason):
                 return await reject(tx, call, person, reason)
             case Edit(replacement):
                 return await self._replace(tx, call, person, replacement)
 
-    async def vote(self, tx: Transaction, call: Call, person: int) -> Answered:
+    async def vote(
+        self, tx: Transaction, call: Call, person: int, saw_all: bool = False
+    ) -> Answered:
         """Count a vote, and approve the call once every group has enough."""
         if person not in call.votes:
-            await tx.calls.update(call, votes=[*call.votes, person])
+            read_by = [*call.read_by, person] if saw_all else call.read_by
+            await tx.calls.update(call, votes=[*call.votes, person], read_by=read_by)
             tx.calls.note(call, "vote", person, approves=True, policy=self._policy.current.version)
         if not call.verdict.is_met_by(call.votes):
             await tx.cards.refresh(call.id)
@@ -61,12 +64,13 @@ class Answers:
         await tx.calls.move(call, "approved", person, decided_by=person)
         return Answered.APPROVED
 
-    async def _allow(self, tx: Transaction, call: Call, person: int) -> Answered:
+    async def _allow(self, tx: Transaction, call: Call, person: int, saw_all: bool) -> Answered:
         seconds = call.verdict.grant
         if not seconds or not call.verdict.is_met_by([person]):  # one gives only what is theirs
             return Answered.NOT_OFFERED
-        await self.vote(tx, call, person)
-        if await self._source.times_exposed(tx, call) != call.times_exposed:
+        await self.vote(tx, call, person, saw_all)
+        lasts = call.verdict.grant_despite_untrusted
+        if not lasts and await self._source.times_exposed(tx, call) != call.times_exposed:
             return Answered.APPROVED_ONCE
         grant = Grant(
             chat=call.chat,
@@ -74,6 +78,7 @@ class Answers:
             tool=call.tool,
             rule=call.verdict.rule,
             times_exposed=call.times_exposed,
+            despite_untrusted=lasts,
             given_by=person,
             expires_at=time.time() + seconds,
         )

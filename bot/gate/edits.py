@@ -46,6 +46,7 @@ def edited(old: Call, editor: int, name: str, value: Any) -> Call:
         requester=old.requester,
         editors=[*old.editors, editor],
         exposure=old.exposure,
+        sources=old.sources,
         times_exposed=old.times_exposed,
     )
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Literal
 
-from bot.store import Call, Chat, Transaction
+from bot.store import Call, Chat, Grant, Transaction
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class CardStillWaits:
     call: Call
     chat: Chat
     reader: int
+
+
+@dataclass(frozen=True)
+class GrantsEnded:
+    """Grants have ended before their time."""
+
+    grants: list[Grant]
+    cause: Literal["policy", "paused", "revoked"]
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ Event = (
     CallCutOff
     | CallEndedUnheard
     | CardStillWaits
+    | GrantsEnded
     | PolicyChanged
     | PolicyRefused
     | ToolsChanged

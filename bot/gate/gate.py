@@ -11,7 +11,7 @@ from bot.gate.admission import admit
 from bot.gate.answers import Answers
 from bot.gate.approvals import Approvals
 from bot.gate.edits import Editor
-from bot.gate.events import Announce
+from bot.gate.events import Announce, GrantsEnded
 from bot.gate.judge import Judge
 from bot.gate.order import due_to_run
 from bot.gate.outcomes import Answer, Answered, Edit
@@ -41,7 +41,7 @@ class Gate:
         tool_timeout: float,
         zone: tzinfo = UTC,
     ) -> None:
-        self._store, self._source = store, source
+        self._store, self._source, self._announce = store, source, announce
         self._validator = validator = Validator(tools)
         self._judge = judge = Judge(tools, policy, source, zone)
         self.approvals = Approvals(store, policy, validator, judge, places, announce)
@@ -116,9 +116,11 @@ class Gate:
                 await self._runner.cut_off(tx, call, cause)
 
     async def set_paused(self, tx: Transaction, paused: bool, by: int) -> None:
-        """Stop every call with effects, waiting ones included, or lift that."""
+        """Stop every call with effects, waiting ones included, and end all grants; or lift that."""
         await tx.facts.paused.set(paused)
         tx.audit.add("paused" if paused else "resumed", by)
+        if paused and (ended := await tx.grants.end_all()):
+            await self._announce(tx, GrantsEnded(ended, "paused"))
         await self.approvals.review_all(tx)
 
     async def wait(self, call_id: str, seconds: float) -> Call:

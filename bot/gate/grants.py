@@ -1,13 +1,14 @@
 """Who may see and revoke a grant."""
 
+from bot.gate.events import Announce, GrantsEnded
 from bot.gate.source import Places
 from bot.policy import PolicyInForce
 from bot.store import Chat, Grant, Transaction
 
 
 class Grants:
-    def __init__(self, policy: PolicyInForce, places: Places) -> None:
-        self._policy, self._places = policy, places
+    def __init__(self, policy: PolicyInForce, places: Places, announce: Announce) -> None:
+        self._policy, self._places, self._announce = policy, places, announce
 
     async def listed_for(self, tx: Transaction, chat: Chat, person: int) -> list[Grant]:
         """List the live grants that this person may revoke, and this chat may see."""
@@ -24,6 +25,8 @@ class Grants:
             return False
         await tx.grants.remove(grant)
         tx.audit.add("revoked", by, {"grant": grant.id}, tool=grant.tool, chat=grant.chat)
+        if by != grant.requester:
+            await self._announce(tx, GrantsEnded([grant], "revoked"))
         return True
 
     def _is_theirs(self, grant: Grant, person: int) -> bool:

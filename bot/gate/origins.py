@@ -1,20 +1,8 @@
 """Where the text behind a call came from."""
 
-from bot.store import Call, Conversation, Transaction
+from bot.store import Call, Transaction
 from tools import Tool
 from tools.base import Json
-
-
-def exposure_for(conversation: Conversation) -> str:
-    """Name the source of untrusted text in the context, as the current requester must see it."""
-    others = set(conversation.speakers) - {conversation.requester}
-    return conversation.exposure or ("speaker" if others else "")
-
-
-async def expose(tx: Transaction, conversation: Conversation, source: str) -> None:
-    """Note that untrusted text from this source has joined the context."""
-    times = conversation.times_exposed + 1
-    await tx.conversations.update(conversation, exposure=source, times_exposed=times)
 
 
 async def is_known_address(tx: Transaction, call: Call, tool: Tool, arguments: Json) -> bool:

@@ -10,10 +10,14 @@ from bot.gate.validation import Proposal
 class Approve:
     """Vote for the call."""
 
+    saw_all: bool = False  # the card itself showed every argument in full
+
 
 @dataclass(frozen=True)
 class Allow:
     """Approve the call, and allow the like of it for as long as its card offers."""
+
+    saw_all: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bot.gate.approvals import Approvals
-from bot.gate.events import Announce, PolicyChanged, PolicyRefused
+from bot.gate.events import Announce, GrantsEnded, PolicyChanged, PolicyRefused
 from bot.policy import Policy, PolicyInForce, check_policy, parse_policy
 from bot.policy.load import describe_warnings, read_policy_text
 from bot.settings import Settings
@@ -45,7 +45,8 @@ class PolicyKeeper:
             return
         await tx.facts.policy.set(policy.text)
         tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
-        await tx.grants.end_all()
+        if ended := await tx.grants.end_all():
+            await self._announce(tx, GrantsEnded(ended, "policy"))
         await self._approvals.review_all(tx)
         if before and not by:
             changes = [diff_or_ellipsis(before, policy.text), *describe_warnings(policy)]

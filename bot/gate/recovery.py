@@ -43,7 +43,7 @@ class Recovery:
             await tx.facts.restored(chat).set(True)
         await tx.inbox.mark_all_as_replayed()  # so that /new doesn't free what has yet to begin
         await tx.facts.restored_at.set(time.time())
-        await tx.grants.end_all()
+        await tx.grants.end_all()  # unannounced, since most will have run out long ago
         await tx.errands.remove_all()
         await tx.facts.backup_made_at.clear()
         tx.audit.add("restored", None, {"backup_made_at": made_at})
@@ -56,4 +56,6 @@ async def forget_answers(tx: Transaction, call: Call) -> None:
         await tx.cards.remove(card)
     if call.state == "approved":
         await tx.calls.move(call, "pending")
-    await tx.calls.update(call, votes=[], decided_by=None, expires_at=None, remind_at=None)
+    await tx.calls.update(
+        call, votes=[], read_by=[], decided_by=None, expires_at=None, remind_at=None
+    )

@@ -32,9 +32,10 @@ class Proposal:
     arguments: Json | None = None  # the one value that the policy, the card and the tool get
     fault: Exception | None = None
 
-    def in_reply(self, reply: int, exposure: str, times_exposed: int) -> "Proposal":
-        """Return a copy whose call knows its reply, and what the chat held when it was made."""
-        known = {"reply": reply, "exposure": exposure, "times_exposed": times_exposed}
+    def in_reply(self, reply: int, sources: list[str], times_exposed: int) -> "Proposal":
+        """Return a copy whose call knows its reply, and what the model had read by then."""
+        known = {"reply": reply, "sources": sources, "times_exposed": times_exposed}
+        known["exposure"] = sources[-1] if sources else ""
         return replace(self, call=self.call.model_copy(update=known))
 
 

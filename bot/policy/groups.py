@@ -13,6 +13,7 @@ STRICTEST: dict[str, Callable[[list[Any]], Any]] = {
     "timeout": min,
     "grant": min,
     "show_request": max,
+    "grant_despite_untrusted": min,
 }
 # These two belong with a pattern's own approvers, and never reach those that another one names.
 ROUTES: dict[str, Callable[[list[Any]], Any]] = {

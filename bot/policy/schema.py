@@ -97,6 +97,8 @@ class ApprovalKeys(Section):
     send_to: GroupId | None = None
     """A listed group that gets the card, in place of the approvers' private copies."""
     escalate: Escalation | None = None
+    grant_despite_untrusted: bool | None = None
+    """Whether such a grant lasts when the chat reads more untrusted text."""
     show_request: bool | None = None
     """Whether approvers see the requester's own words."""
 
@@ -212,6 +214,8 @@ class Limits(Section):
     """Model calls in one turn."""
     daily_tokens: Annotated[dict[str, Count], BeforeValidator(lower_keys)] = {}
     """Tokens a day for each person, by role. Someone with several listed roles gets the highest."""
+    keep_untrusted: Duration = Field(4 * 3600, json_schema_extra={"default": "4h"})
+    """After a pause this long, untrusted text leaves the chat's context."""
 
 
 class Expectation(Section):
@@ -243,7 +247,7 @@ class PolicyFile(Section):
     default: Action = "ask"
     """For a tool that is not listed."""
     approval: ApprovalKeys = ApprovalKeys()
-    limits: Limits = Limits()
+    limits: Limits = Field(default_factory=Limits)
     tools: Annotated[dict[str, ToolEntry], BeforeValidator(lower_keys)] = {}
     """By name, or by a pattern such as "github__*"."""
     provider_tools: Annotated[list[Annotated[ProviderTool, BeforeValidator(lower)]], Listed] = []

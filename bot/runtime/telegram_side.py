@@ -68,8 +68,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     admin = AdminCommands(policy, gate, parts.tool_changes, parts.notices)
     access = Access(policy, parts.keeper, parts.source, parts.notices)
     edits = editing.Editing(parts.store, gate)
-    answers = CardAnswers(gate, edits)
-    grants = GrantCommands(Grants(policy, PLACES))
+    answers = CardAnswers(gate, parts.cards, edits)
+    grants = GrantCommands(Grants(policy, PLACES, parts.notices.announce))
     models = ModelCommands(parts.settings)
     staff = people.PeopleScreens(policy)
     menu = Menu(
@@ -105,6 +105,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "revoke": grants.revoke,
             "model": models.choose,
             "unremember": memory.delete,
+            "claim": memory.claim,
             "erase": partial(memory.erase, parts.turns),
             "keep": memory.keep,
             "unschedule": tasks.cancel,

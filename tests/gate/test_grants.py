@@ -6,7 +6,6 @@ import pytest
 
 from bot.gate import Allow, Answered
 from bot.gate.grants import Grants
-from bot.gate.origins import expose
 from bot.store import Chat
 from tests.gate.rig import ADMIN, AUDITOR, GROUP, MEMBER, SECOND_ADMIN
 
@@ -26,7 +25,7 @@ async def live(rig):
 
 async def read_untrusted_text(rig, chat):
     async with rig.store.transaction() as tx:
-        await expose(tx, await tx.conversations.find(chat), "fetch")
+        await tx.conversations.update(await tx.conversations.find(chat), times_exposed=1)
 
 
 async def test_a_grant_approves_the_call_and_is_recorded(rig, call):
@@ -86,7 +85,7 @@ async def test_a_new_policy_ends_every_grant(rig, call):
 
 @pytest.mark.parametrize("person", [MEMBER, AUDITOR, SECOND_ADMIN])
 async def test_its_holder_its_giver_or_an_admin_sees_and_revokes_a_grant(rig, call, person):
-    grants = Grants(rig.policy, rig.places)
+    grants = Grants(rig.policy, rig.places, rig.announce)
     await rig.answer(call, AUDITOR, Allow())
     assert await rig.do(grants.listed_for, GROUP, person) == []
     [grant] = await rig.do(grants.listed_for, Chat(person), person)
@@ -97,7 +96,7 @@ async def test_its_holder_its_giver_or_an_admin_sees_and_revokes_a_grant(rig, ca
 
 
 async def test_a_group_sees_its_own_grants_but_nobody_elses_are_revoked(rig):
-    grants = Grants(rig.policy, rig.places)
+    grants = Grants(rig.policy, rig.places, rig.announce)
     await rig.adopt(pay=GRANTABLE)
     await rig.answer(await rig.ask(chat=GROUP), AUDITOR, Allow())
     [grant] = await rig.do(grants.listed_for, GROUP, ADMIN)

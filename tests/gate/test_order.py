@@ -26,7 +26,9 @@ async def states(rig):
 @pytest.mark.parametrize("how, told", [("failed", "failed"), ("unknown", "may or may not")])
 async def test_later_effects_are_cancelled_and_reads_still_run(rig, how, told):
     await rig.adopt(pay=ALLOW, stumble=ALLOW)
-    calls = await reply(rig, ["pay"], ["stumble", {"how": how}], ["pay", {"to": "eve"}], ["balance"])
+    calls = await reply(
+        rig, ["pay"], ["stumble", {"how": how}], ["pay", {"to": "eve"}], ["balance"]
+    )
     assert await states(rig) == ["done", how, "cancelled", "done"] and rig.ledger == [("bob", 50)]
     assert f"stumble, earlier in the same reply, {told}" in (await rig.get(calls[2])).result
 

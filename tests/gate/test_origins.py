@@ -2,28 +2,10 @@
 
 import pytest
 
-from bot.gate.origins import expose, exposure_for
-from bot.store import Chat, Conversation
+from bot.store import Chat
 from tests.gate.rig import ADMIN, GROUP, MEMBER
 
 KNOWN = "https://example.org/a"
-
-
-@pytest.mark.parametrize(
-    ("speakers", "exposure", "source"),
-    [([ADMIN], "", ""), ([ADMIN, MEMBER], "", "speaker"), ([MEMBER], "fetch", "fetch")],
-)
-def test_another_speaker_counts_as_untrusted(speakers, exposure, source):
-    chat = Conversation(chat=GROUP, requester=ADMIN, speakers=speakers, exposure=exposure)
-    assert exposure_for(chat) == source
-
-
-async def test_each_exposure_is_counted_and_the_last_is_named(rig):
-    async with rig.store.transaction() as tx:
-        for source in ("mail", "fetch"):
-            await expose(tx, await tx.conversations.find(GROUP), source)
-        chat = await tx.conversations.find(GROUP)
-    assert (chat.exposure, chat.times_exposed) == ("fetch", 2)
 
 
 async def test_an_allowed_effect_asks_and_a_plain_read_does_not(rig):

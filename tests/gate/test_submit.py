@@ -106,7 +106,7 @@ async def test_a_refusal_ends_even_an_allowed_call(rig):
 
 
 async def test_a_proposal_can_be_submitted_again_after_a_failed_transaction(rig):
-    proposal = (await rig.propose("balance")).in_reply(7, "fetch", 2)
+    proposal = (await rig.propose("balance")).in_reply(7, ["fetch"], 2)
     with pytest.raises(OSError):
         async with rig.store.transaction() as tx:
             await rig.gate.submit(tx, [proposal])

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from bot import limits
 from bot.agent.context import pictures
+from bot.agent.context.exposure import summary_source
 from bot.agent.context.window import SHORTENED_CHARS, Window, as_data
 from bot.providers import Message, ModelError, Reply, Request, ToolSpec
 from bot.providers.repair import shown_text
@@ -49,6 +50,11 @@ async def fit(store: Store, complete: Complete, window: Window, room: int) -> Re
         if too_large or len(sizes) > limits.CONTEXT_MESSAGES:
             few_enough = (n for n in starts if len(sizes) - n <= limits.CONTEXT_MESSAGES // 2)
             cut = next((n for n in few_enough if n and sum(sizes[n:]) <= room / 2), starts[-1])
+            summarised = [
+                summary_source(conversation),
+                *(e.untrusted for e in window.entries[:cut]),
+            ]
+            conversation.exposure = next(filter(None, reversed(summarised)), "")
             conversation.summary = await summarise(complete, window, window.entries[:cut], room)
             conversation.starts_after = window.entries[cut - 1].id
             window.entries = window.entries[cut:]
@@ -89,6 +95,7 @@ async def save(store: Store, window: Window) -> None:
             await tx.conversations.update(
                 stored,
                 summary=fitted.summary,
+                exposure=fitted.exposure,
                 starts_after=fitted.starts_after,
                 shortened_until=fitted.shortened_until,
             )

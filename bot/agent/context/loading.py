@@ -1,17 +1,19 @@
 """Reading a chat's rows into the window for its next request."""
 
 from bot import limits
+from bot.agent.context import exposure
 from bot.agent.context.catalogue import Catalogue
 from bot.agent.context.window import Window, as_data, system_prompt
+from bot.agent.history import note_arrival
 from bot.agent.source import ChatSource
-from bot.gate.origins import expose
 from bot.gate.tool_changes import unaccepted
 from bot.policy import PolicyInForce
 from bot.settings import Settings
-from bot.store import Conversation, Transaction
+from bot.store import Conversation, Entry, Memory, Transaction
 from tools.registry import Registry
 
 IN_A_GROUP = "This is a group. A message begins with its speaker's name and id. Answer the newest."
+OWN_MEMORIES = "The person asked you to remember this. Follow the preferences in it:"
 PAUSED = "An admin has paused every tool that changes something."
 
 
@@ -35,22 +37,29 @@ class WindowLoader:
     async def load(self, tx: Transaction, conversation: Conversation) -> Window:
         chat, policy = conversation.chat, self._policy.current
         context = self._source.plain_context(chat, await tx.people.find(conversation.requester))
+        in_group = self._source.places.is_group(chat)
+        entries = await entries_of(tx, conversation, in_group)
+        if exposure.is_due_for_clearing(conversation, entries, policy.file.limits.keep_untrusted):
+            await clear_before(tx, conversation, entries[-1])
+            entries = await entries_of(tx, conversation, in_group)
         window = Window(
             conversation,
             model_of(self._settings, conversation),
             system_prompt(self._settings, context.timezone),
             self._catalogue.offer(conversation),
-            await tx.history.newest(chat, conversation.starts_after, 2 * limits.CONTEXT_MESSAGES),
+            entries,
             context,
+            exposure.sources_in(conversation, entries),
         )
-        if self._source.places.is_group(chat):
+        if in_group:
             window.system += f"\n{IN_A_GROUP}"
-        await self._add_memories(tx, window)
+        memories = await tx.memories.of(chat)
+        window.system += describe_memories(memories, conversation.requester, in_group)
+        if any(memory.exposes(conversation.requester) for memory in memories):
+            await add_lasting_source(tx, window, "memory")
         offered = [self._tools.known[spec.name] for spec in window.tools]
-        if not conversation.exposure:
-            changed = await unaccepted(tx, [tool for tool in offered if tool.server])
-            if changed:  # a server's new words could steer any tool
-                await expose(tx, conversation, f"tool:{next(iter(changed)).name}")
+        for tool in await unaccepted(tx, [tool for tool in offered if tool.server]):
+            await add_lasting_source(tx, window, f"tool:{tool.name}")  # its new words could steer
         if await tx.facts.paused.get():
             window.allowed = [tool.name for tool in offered if policy.marks(tool).read_only]
             window.system += f"\n{PAUSED}"
@@ -58,14 +67,43 @@ class WindowLoader:
             window.provider_tools = policy.file.provider_tools
         return window
 
-    async def _add_memories(self, tx: Transaction, window: Window) -> None:
-        conversation = window.conversation
-        if not (memories := await tx.memories.of(conversation.chat)):
-            return
-        if self._source.places.is_group(conversation.chat):
-            lines = [f"- [id {memory.author}] {memory.text}" for memory in memories]
-        else:
-            lines = [f"- {memory.text}" for memory in memories]
-        window.system += "\n" + as_data("memory", "\n".join(lines))
-        if not conversation.exposure and any(m.exposes(conversation.requester) for m in memories):
-            await expose(tx, conversation, "memory")
+
+async def entries_of(tx: Transaction, conversation: Conversation, in_group: bool) -> list[Entry]:
+    most = 2 * limits.CONTEXT_MESSAGES
+    stored = await tx.history.newest(conversation.chat, conversation.starts_after, most)
+    return exposure.in_context(conversation, stored, in_group)
+
+
+async def clear_before(tx: Transaction, conversation: Conversation, message: Entry) -> None:
+    """Take all but the requester's own text out of the context, up to their new message."""
+    if exposure.summary_source(conversation) or exposure.has_other_speakers(conversation):
+        # What it stood for comes back, cleared as well, and is summarised anew if need be.
+        await tx.conversations.update(
+            conversation, summary="", exposure="", starts_after=conversation.new_after
+        )
+    person = conversation.requester
+    await tx.conversations.update(
+        conversation, cleared_until=message.id - 1, cleared_for=person, speakers=[person]
+    )
+
+
+async def add_lasting_source(tx: Transaction, window: Window, source: str) -> None:
+    """Expose the window to text that comes with every request, rather than with the history."""
+    if not window.sources:
+        await note_arrival(tx, window.conversation, source)
+    if source not in window.sources:
+        window.sources.insert(0, source)
+
+
+def describe_memories(memories: list[Memory], requester: int, in_group: bool) -> str:
+    """Write the person's own memories as preferences, and any others as data."""
+    own = [f"- {memory.text}" for memory in memories if not memory.exposes(requester)]
+    others = [
+        f"- [id {memory.author}] {memory.text}" if in_group else f"- {memory.text}"
+        for memory in memories
+        if memory.exposes(requester)
+    ]
+    lines = [OWN_MEMORIES, *own] if own else []
+    if others:
+        lines.append(as_data("memory", "\n".join(others)))
+    return "".join(f"\n{line}" for line in lines)

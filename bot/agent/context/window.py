@@ -8,6 +8,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from bot import limits
+from bot.agent.context.exposure import CLEARED
 from bot.providers import Image, Message, Reply, Request, ToolCall, ToolSpec
 from bot.settings import Settings
 from bot.store import Conversation, Entry
@@ -34,6 +35,7 @@ class Window:
     tools: list[ToolSpec]
     entries: list[Entry]
     tool_context: Context  # the requester's time zone and the chat's workspace
+    sources: list[str] = field(default_factory=list)  # of all untrusted text in it, newest last
     allowed: list[str] | None = None
     provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
@@ -47,7 +49,11 @@ class Window:
             messages.append(Message("user", as_data("a summary of the earlier chat", summary)))
         elif self.entries[0].role in ("assistant", "tool"):
             messages.append(Message("user", "[Earlier messages are left out.]"))
-        messages += map(self.message, self.entries)
+        cleared = [entry for entry in self.entries if entry.id <= self.conversation.cleared_until]
+        messages += map(self.message, cleared)
+        if self.conversation.cleared_until > self.conversation.starts_after:
+            messages.append(Message("user", CLEARED))
+        messages += map(self.message, self.entries[len(cleared) :])
         return Request(
             self.system, paired(messages), self.tools, "auto", self.allowed, self.provider_tools
         )

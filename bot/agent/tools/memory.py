@@ -46,9 +46,7 @@ async def remember(context: ChatContext, fact: Fact) -> str:
         if len(kept) >= limits.MEMORIES or len("".join([*kept, fact])) > limits.MEMORIES_CHARS:
             raise ToolError("This chat's memory is full. The person can make room with /memory.")
         await tx.memories.add(
-            Memory(
-                chat=call.chat, author=call.requester, text=fact, untrusted=call.source_of_arguments
-            )
+            Memory(chat=call.chat, author=call.requester, text=fact, untrusted=context.source)
         )
     return "Remembered."
 
@@ -101,5 +99,7 @@ async def search_history(
         f"{hit.role}: {excerpt(hit.text, stems)}"
         for hit in hits
     ]
-    untrusted = any(hit.untrusted or context.in_group for hit in hits)
+    untrusted = any(
+        hit.untrusted or (context.in_group and hit.owner != call.requester) for hit in hits
+    )
     return Result("\n".join(lines) or "Nothing was found. Try other words.", untrusted)

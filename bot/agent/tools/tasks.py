@@ -84,7 +84,7 @@ async def schedule_task(
     """
     call, due_at = context.call, first_time(context.timezone, at, in_minutes, cron)
     task = Task(chat=call.chat, owner=call.requester, text=text, acts=act, cron=cron, due_at=due_at)
-    task.untrusted = call.source_of_arguments
+    task.untrusted = context.source
     async with context.store.transaction() as tx:
         if len(await tx.tasks.of(call.requester)) >= limits.TASKS:
             raise ToolError(f"The person has {limits.TASKS} already. /tasks can cancel some.")

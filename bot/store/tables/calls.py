@@ -1,11 +1,13 @@
 """Tool calls and their states."""
 
+import json
 import time
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from bot import limits
 from bot.decision import Decision
 from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson, Session, Table
 from bot.store.tables.audit import Audit
@@ -52,11 +54,13 @@ class Call(CountsExposure, BaseModel):
     requester: int
     editors: Annotated[list[int], FromJson] = []
     exposure: str = ""  # where the chat's untrusted text came from when the call was proposed
+    sources: Annotated[list[str], FromJson] = []  # all of those, with that one last
     state: CallState = Field(default="pending", frozen=True)  # only `Calls.move` changes it
     effects: bool = True
     verdict: Annotated[Decision, FromJson] = Decision()  # the latest
     preview: Annotated[Preview | None, FromJson] = None
     votes: Annotated[list[int], FromJson] = []
+    read_by: Annotated[list[int], FromJson] = []  # the voters whose card showed all of it
     decided_by: int | None = None
     ending: str = ""  # why it was denied or cancelled, or that a rejection gave a reason
     result: str = ""
@@ -80,11 +84,16 @@ class Call(CountsExposure, BaseModel):
     @property
     def source_of_arguments(self) -> str:
         """Whose words may be in the arguments, other than the requester's. Empty if nobody's."""
+        if self.requester in self.read_by and self._length() <= limits.OWN_TEXT_CHARS:
+            return ""
         return self.exposure or ("speaker" if set(self.editors) - {self.requester} else "")
 
     @property
     def stoppable(self) -> bool:
         return self.state in ("pending", "approved")
+
+    def _length(self) -> int:
+        return sum(len(str(value)) for value in json.loads(self.arguments).values())
 
 
 class CallChanges(TypedDict, total=False):
@@ -96,6 +105,7 @@ class CallChanges(TypedDict, total=False):
     verdict: Decision
     preview: Preview | None
     votes: list[int]
+    read_by: list[int]
     decided_by: int | None
     ending: str
     result: str

@@ -14,9 +14,12 @@ class Conversation(CountsExposure, BaseModel):
     requester: int = 0
     steps: int = 0
     starts_after: int = 0  # messages up to this id are summarised, or from before /new
+    new_after: int = 0  # messages up to this id are from before /new
+    cleared_until: int = 0  # up to this id, the model sees only one person's own text
+    cleared_for: int = 0  # that person
     shortened_until: int = 0  # tool results up to this id reach the model shortened
     summary: str = ""
-    exposure: str = ""  # where untrusted text in the context last came from
+    exposure: str = ""  # the source of any untrusted text in the summary
     speakers: Annotated[list[int], FromJson] = []
     model: str = ""
     loaded_tools: Annotated[list[str], FromJson] = []
@@ -28,6 +31,9 @@ class ConversationChanges(TypedDict, total=False):
     requester: int
     steps: int
     starts_after: int
+    new_after: int
+    cleared_until: int
+    cleared_for: int
     shortened_until: int
     summary: str
     exposure: str

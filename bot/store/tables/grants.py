@@ -7,6 +7,9 @@ from pydantic import Field
 from bot.store.sql import ChatColumn, CountsExposure, Table
 from bot.store.tables.calls import Call
 from bot.store.tables.cards import random_id
+from bot.store.tables.conversations import Conversation
+
+UNSPOILT = "(despite_untrusted = 1 OR times_exposed = {})"  # no untrusted text has come since
 
 
 class Grant(CountsExposure):
@@ -19,6 +22,7 @@ class Grant(CountsExposure):
     rule: str
     given_by: int
     expires_at: float
+    despite_untrusted: bool = False  # it lasts through further reads
 
 
 class Grants(Table[Grant]):
@@ -31,8 +35,11 @@ class Grants(Table[Grant]):
         await self._insert(grant)
 
     async def rules_for(self, call: Call) -> set[str]:
-        where = "chat = ? AND requester = ? AND tool = ? AND times_exposed = ? AND expires_at > ?"
-        values = call.chat, call.requester, call.tool, call.times_exposed, time.time()
+        """Return the rules under which a grant covers this call's requester, chat and tool."""
+        where = (
+            f"chat = ? AND requester = ? AND tool = ? AND expires_at > ? AND {UNSPOILT.format('?')}"
+        )
+        values = call.chat, call.requester, call.tool, time.time(), call.times_exposed
         return {grant.rule for grant in await self._select(where, *values)}
 
     async def givers(self, call: Call, rule: str) -> list[int]:
@@ -43,8 +50,20 @@ class Grants(Table[Grant]):
 
     async def live(self) -> list[Grant]:
         current = "(SELECT times_exposed FROM conversations WHERE chat = grants.chat)"
-        where = f"expires_at > ? AND times_exposed = {current} ORDER BY expires_at"
+        where = f"expires_at > ? AND {UNSPOILT.format(current)} ORDER BY expires_at"
         return await self._select(where, time.time())
 
-    async def end_all(self) -> None:
+    async def end_in(self, conversation: Conversation, spare_lasting: bool) -> list[Grant]:
+        """End a chat's live grants and return them, maybe sparing those that outlast reads."""
+        where = f"chat = ? AND expires_at > ? AND {UNSPOILT.format('?')}"
+        live = await self._select(where, conversation.chat, time.time(), conversation.times_exposed)
+        ended = [grant for grant in live if not (spare_lasting and grant.despite_untrusted)]
+        for grant in ended:
+            await self.remove(grant)
+        return ended
+
+    async def end_all(self) -> list[Grant]:
+        """End every grant, and return those that were live."""
+        live = await self.live()
         await self._delete("1 = 1")
+        return live

@@ -16,11 +16,17 @@ class Entry(BaseModel):
     role: Literal["user", "assistant", "tool", "event"]  # an event is a call's late result
     sender: int | None = None
     turn: str = ""
+    requester: int | None = None  # of that turn
     text: str
     typed: str = ""  # the part of a message that its sender wrote or spoke
     details: Annotated[dict[str, Any], FromJson] = {}  # calls, the provider's payload, images
-    untrusted: str = ""  # the context's exposure when this was written
+    untrusted: str = ""  # the source of any untrusted text in it, or that shaped it
     created_at: float = Field(default_factory=time.time)
+
+    @property
+    def owner(self) -> int | None:
+        """Whose turn it belongs to. Format 3 noted that for people's messages alone."""
+        return self.requester or self.sender
 
 
 class History(Table[Entry]):

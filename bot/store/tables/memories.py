@@ -10,7 +10,7 @@ class Memory(BaseModel):
     chat: ChatColumn
     author: int
     text: str
-    untrusted: str = ""  # the context's exposure when this was written
+    untrusted: str = ""  # the source of any untrusted text that shaped it
 
     def exposes(self, requester: int) -> bool:
         return bool(self.untrusted) or self.author != requester
@@ -21,6 +21,10 @@ class Memories(Table[Memory]):
 
     async def add(self, memory: Memory) -> None:
         await self._insert(memory)
+
+    async def claim(self, memory: Memory, person: int) -> None:
+        """Make a memory this person's own words."""
+        await self._update_where(memory, {"author": person, "untrusted": ""})
 
     async def of(self, chat: Chat) -> list[Memory]:
         return await self._select("chat = ? ORDER BY id", chat)

@@ -16,7 +16,7 @@ class Task(BaseModel):
     acts: bool  # the text is for the model to carry out, rather than to be shown
     cron: str = ""  # in the owner's time zone; empty for a one-off
     due_at: float
-    untrusted: str = ""  # the context's exposure when this was made
+    untrusted: str = ""  # the source of any untrusted text that shaped it
 
 
 class TaskChanges(TypedDict, total=False):

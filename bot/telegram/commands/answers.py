@@ -1,9 +1,11 @@
 """Answering a card from Telegram: with a button, or by typing."""
 
 import re
+from collections.abc import Callable
 
 from telegram import Message
 
+from bot.cards.card import CardWriter
 from bot.cards.phrases import describe_answer
 from bot.cards.questions import pass_answer_back, pass_question_on
 from bot.gate import Allow, Answered, Approve, Gate, Reject
@@ -14,20 +16,21 @@ from bot.store import Call, Card
 from bot.store.tables.cards import random_id
 from bot.telegram.commands.editing import Editing, end_edit
 from bot.telegram.commands.visit import Visit
+from bot.telegram.outgoing.cards import fits
 
 
 class CardAnswers:
-    def __init__(self, gate: Gate, editing: Editing) -> None:
-        self._gate, self._editing = gate, editing
+    def __init__(self, gate: Gate, writer: CardWriter, editing: Editing) -> None:
+        self._gate, self._writer, self._editing = gate, writer, editing
 
     async def approve(self, visit: Visit, card_id: str) -> str:
-        return await self._on_tap(visit, card_id, Approve())
+        return await self._on_tap(visit, card_id, Approve)
 
     async def reject(self, visit: Visit, card_id: str) -> str:
-        return await self._on_tap(visit, card_id, Reject())
+        return await self._on_tap(visit, card_id, lambda _: Reject())
 
     async def allow(self, visit: Visit, card_id: str) -> str:
-        return await self._on_tap(visit, card_id, Allow())
+        return await self._on_tap(visit, card_id, Allow)
 
     async def approve_all(self, visit: Visit, card_id: str) -> str:
         found = await tapped_card(visit, card_id)
@@ -69,9 +72,12 @@ class CardAnswers:
             return False
         return True
 
-    async def _on_tap(self, visit: Visit, card_id: str, answer: Answer) -> str:
-        found = await tapped_card(visit, card_id)
-        return await self._answer(visit, found[1], answer) if found else visit.words("tap.gone")
+    async def _on_tap(self, visit: Visit, card_id: str, answer: Callable[[bool], Answer]) -> str:
+        if not (found := await tapped_card(visit, card_id)):
+            return visit.words("tap.gone")
+        card, call = found
+        saw_all = fits(await self._writer.view_of(visit.tx, card, call))
+        return await self._answer(visit, call, answer(saw_all))
 
     async def _answer(self, visit: Visit, call: Call, answer: Answer) -> str:
         await end_edit(visit, call.id)  # or their next message would be taken as a value

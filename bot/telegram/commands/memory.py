@@ -2,9 +2,10 @@
 
 import time
 
+from bot.agent import forgetting
 from bot.agent.forgetting import erase_chat, may_delete, may_erase
 from bot.agent.turns import Turns
-from bot.store import Button
+from bot.store import Button, Memory
 from bot.store.tables.cards import random_id
 from bot.store.tables.facts import OpenQuestion
 from bot.telegram.commands.visit import Visit
@@ -14,17 +15,33 @@ CONFIRM_SECONDS = 600
 
 
 async def show(visit: Visit, _: str) -> None:
-    rows, note = [], ""
-    for memory in await visit.tx.memories.of(visit.chat):
+    rows, claims, person = [], [], visit.person.id
+    for number, memory in enumerate(await visit.tx.memories.of(visit.chat), start=1):
         line = visible(memory.text)
-        if memory.exposes(visit.person.id):
-            line, note = f"⚠️ {line}", visit.words("memory.marked")
+        if memory.exposes(person):
+            line = f"⚠️ {line}"
+            claims.append(Button.to("claim", memory.id, visit.words("memory.claim", number=number)))
         rows.append((line, str(memory.id)))
-    await visit.send_list(rows, "memory", "unremember", note)
+    note = visit.words("memory.marked") if claims else ""
+    await visit.send_list(rows, "memory", "unremember", note, claims)
+
+
+async def find(visit: Visit, number: str) -> Memory | None:
+    return next((m for m in await visit.tx.memories.of(visit.chat) if str(m.id) == number), None)
+
+
+async def claim(visit: Visit, number: str) -> str:
+    if not (memory := await find(visit, number)):
+        return visit.words("tap.gone")
+    if not await forgetting.claim(visit.tx, memory, visit.person.id, visit.by_admin):
+        return visit.words("tap.not_yours")
+    await visit.dismiss()
+    await show(visit, "")
+    return visit.words("memory.claimed")
 
 
 async def delete(visit: Visit, number: str) -> str:
-    memory = next((m for m in await visit.tx.memories.of(visit.chat) if str(m.id) == number), None)
+    memory = await find(visit, number)
     if not memory:
         return visit.words("tap.gone")
     if not may_delete(memory, visit.person.id, visit.by_admin):

@@ -10,7 +10,12 @@ from bot.policy import PolicyInForce
 from bot.store import Button, Chat, Errand, Outgoing, Person, Transaction
 from bot.telegram.places import PLACES
 
-MOST_LISTED = 60  # Telegram takes 100 buttons
+MOST_LISTED = 60
+MOST_BUTTONS = 100  # that Telegram takes
+
+
+def in_threes(buttons: Sequence[Button]) -> list[list[Button]]:
+    return [list(buttons[start : start + 3]) for start in range(0, len(buttons), 3)]
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,12 @@ class Visit:
             await self.send(text)
 
     async def send_list(
-        self, rows: list[tuple[str, str]], section: str, action: str, note: str = ""
+        self,
+        rows: list[tuple[str, str]],
+        section: str,
+        action: str,
+        note: str = "",
+        more: Sequence[Button] = (),
     ) -> None:
         """Send numbered lines, each with a button that carries `action` and the row's id."""
         if not rows:
@@ -58,7 +68,7 @@ class Visit:
             )
         if len(rows) > MOST_LISTED:
             lines.append(f"… +{len(rows) - MOST_LISTED}")
-        keyboard = [buttons[start : start + 3] for start in range(0, len(buttons), 3)]
+        keyboard = [*in_threes(buttons), *in_threes(more[: MOST_BUTTONS - len(buttons)])]
         await self.send("\n".join([*lines, "", note]).strip(), keyboard)
 
     async def dismiss(self) -> None:

@@ -32,7 +32,7 @@ async def test_a_grant_covers_one_requester_chat_tool_and_rule(world):
     assert len(world.ledger) == 2
 
 
-@pytest.mark.parametrize("ending", ["policy", "expiry", "revocation", "untrusted text"])
+@pytest.mark.parametrize("ending", ["policy", "expiry", "revocation", "pause", "untrusted text"])
 async def test_a_grant_ends(world, ending):
     await world.start(GRANTING)
     await grant(world)
@@ -40,7 +40,11 @@ async def test_a_grant_ends(world, ending):
     assert "pay for User111" in listed.text
     if ending == "policy":
         await world.restart(GRANTING + "limits: {steps: 9}\n")
-        await world.sees("The policy has changed")
+        await world.sees("pay asks again, because the policy has changed")
+    elif ending == "pause":
+        await world.tell("/pause")
+        await world.sees("pay is no longer allowed without asking")
+        await world.tell("/resume")
     elif ending == "expiry":
         await world.stop()
         world.rows("UPDATE grants SET expires_at = expires_at - 1800")
@@ -50,6 +54,7 @@ async def test_a_grant_ends(world, ending):
         assert await world.toast(world.press(listed, "Revoke 1")) == "Revoked."
     else:
         await world.done(world.ask(Call("read_inbox")))
+        await world.sees("pay asks again, because text from the tool read_inbox has come")
     world.ask(pay("third"))
     await world.card("third")
     assert "Nothing is allowed" in (await world.tell("/grants")).text
@@ -71,3 +76,21 @@ async def test_nobody_can_grant_what_they_cannot_approve_alone(world, needs_anot
     forged = card.buttons[0]["callback_data"].replace("approve", "grant")
     assert "no longer works" in await world.toast(world.telegram.tap(ADMIN, card, forged))
     assert world.rows("SELECT * FROM grants") == [] and world.ledger == []
+
+
+async def test_a_grant_can_outlast_further_reads_but_not_another_speaker(world):
+    await world.start(POLICY + "approval: {grant: 30m, grant_despite_untrusted: true}\n")
+    await grant(world, GROUP)
+    await world.done(world.ask(Call("read_inbox"), pay("third"), chat=GROUP), GROUP)
+    assert len(world.ledger) == 3 and "asks again" not in world.telegram.shown(GROUP)
+    await world.done(world.ask(user=MEMBER, chat=GROUP), GROUP)
+    await world.sees("pay asks again, because text from another speaker", GROUP)
+    world.ask(pay("fourth"), chat=GROUP)
+    await world.card("fourth", GROUP)
+
+
+async def test_its_holder_is_told_when_someone_else_revokes_a_grant(world):
+    await world.start(GRANTING)
+    await grant(world)
+    world.press(await world.tell("/grants", SECOND_ADMIN), "Revoke 1", SECOND_ADMIN)
+    await world.sees("pay asks again, because the permission was taken back")

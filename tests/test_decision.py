@@ -48,3 +48,10 @@ def test_a_grant_stands_in_only_for_the_policys_own_question(cause):
 def test_one_person_cannot_grant_what_two_groups_must_approve():
     other = Approval(("auditor",), voters=(1,), grant=60)
     assert Decision("ask", "entry", approvals=[ADMINS, other]).grant == 0
+
+
+def test_a_vote_counts_once_among_groups_that_need_different_people():
+    one = Approval(("admin",), voters=(1, 2), apart="pay")
+    two = Approval(("auditor",), quorum=2, voters=(2, 3), apart="pay")
+    decision = Decision("ask", approvals=[one, two])
+    assert (decision.is_met_by([2, 3]), decision.is_met_by([2, 3, 1])) == (False, True)

@@ -24,6 +24,7 @@ def invite(
     limit: int | None = 3,
     loud: bool = False,
     extra: object = 0,
+    flag: object = False,  # nothing converts it, as with an MCP server's tool
 ) -> str:
     """Invite people."""
 
@@ -43,6 +44,7 @@ def invite(
         ("code", "Ab", "Ab"),
         ("limit", "null", None),
         ("loud", "TRUE", True),
+        ("flag", "True", True),
         ("extra", '"Ab"', "Ab"),
         ("extra", "NaN", "NaN"),
     ],

@@ -7,7 +7,8 @@ import pytest
 
 async def test_an_ended_call_comes_back_at_once(rig):
     call = await rig.ask("balance")
-    assert await rig.gate.wait(call.id, 60) == call
+    async with asyncio.timeout(3):
+        assert await rig.gate.wait(call.id, 60) == call
 
 
 async def test_a_waiting_call_comes_back_as_it_stands_when_the_time_is_up(rig):

@@ -2,6 +2,7 @@
 
 from bot.store.sql import Chat, StoreError
 from bot.store.store import Store, Transaction
+from bot.store.tables.addresses import Address
 from bot.store.tables.calls import Call, Verdict
 from bot.store.tables.cards import Card
 from bot.store.tables.conversations import Conversation
@@ -16,6 +17,7 @@ from bot.store.tables.tasks import Task
 from bot.store.tables.usage import Spending
 
 __all__ = [
+    "Address",
     "Attachment",
     "Button",
     "Call",

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from bot import limits
 from bot.decision import Decision
 from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson, Session, Table
+from bot.store.tables.addresses import Address
 from bot.store.tables.audit import Audit
 from bot.store.tables.cards import Cards, random_id
 from tools import Preview
@@ -55,6 +56,7 @@ class Call(CountsExposure, BaseModel):
     editors: Annotated[list[int], FromJson] = []
     exposure: str = ""  # where the chat's untrusted text came from when the call was proposed
     sources: Annotated[list[str], FromJson] = []  # all of those, with that one last
+    addresses: Annotated[list[Address], FromJson] = []  # in its arguments, looked up once
     state: CallState = Field(default="pending", frozen=True)  # only `Calls.move` changes it
     effects: bool = True
     verdict: Annotated[Decision, FromJson] = Decision()  # the latest

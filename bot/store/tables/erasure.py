@@ -42,7 +42,7 @@ class Erasure:
         """Blank one page of calls. The rows stay, since rate limits and totals count them."""
         blank = (
             "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
-            "given = '', decimals = '[]', ending = 'erased', report = 'done'"
+            "given = '', decimals = '[]', addresses = '[]', ending = 'erased', report = 'done'"
         )
         where = f"{SETTLED} AND ending <> 'erased' AND {where}"
         rows = await self._page(blank, "calls", "id", where, value)

@@ -32,6 +32,7 @@ class Outgoing(BaseModel):
     parts_sent: int = 0
     under: int | None = None  # the message that it answers
     question: str = ""  # the question that a reply to it answers
+    silent: bool = False  # it arrives without a sound
 
 
 class OutgoingChanges(TypedDict, total=False):
@@ -52,8 +53,8 @@ class Outbox(Table[Outgoing]):
     async def queued(self, chat: Chat) -> list[Outgoing]:
         """List what waits for this chat, oldest first, without the files' content."""
         rows = await self.session.run(
-            "SELECT id, chat, kind, text, buttons, parts_sent, under, question FROM outbox "
-            "WHERE chat = ? ORDER BY id LIMIT ?",
+            "SELECT id, chat, kind, text, buttons, parts_sent, under, question, silent "
+            "FROM outbox WHERE chat = ? ORDER BY id LIMIT ?",
             chat,
             LOOKAHEAD,
         )

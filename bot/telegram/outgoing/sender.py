@@ -104,7 +104,7 @@ class Sender:
             # After splitting, so that no cut can part the mark from its warning.
             shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
             buttons = item.buttons if is_last else []
-            sent = await self.write(item.chat, shown, buttons, under=item.under)
+            sent = await self.write(item.chat, shown, buttons, under=item.under, silent=item.silent)
         if is_last:
             return partial(delivered, item, sent)
         parts_sent = item.parts_sent + 1
@@ -112,14 +112,22 @@ class Sender:
 
     async def _send_other(self, item: Outgoing) -> Writes:
         if item.kind == "file":
-            await self._send_file(item.chat, item.text, item.content or b"")
+            await self._send_file(item.chat, item.text, item.content or b"", silent=item.silent)
         else:
             with contextlib.suppress(TelegramError):  # only tidying, so it takes no send's turn
                 await self.bot.delete_message(self.addresses.current(item.chat), int(item.text))
         return lambda tx: tx.outbox.remove(item)
 
-    async def _send_file(self, chat: Chat, name: str, content: bytes, urgent: bool = False) -> None:
-        send = partial(self.bot.send_document, document=content, filename=name, write_timeout=120)
+    async def _send_file(
+        self, chat: Chat, name: str, content: bytes, urgent: bool = False, silent: bool = False
+    ) -> None:
+        send = partial(
+            self.bot.send_document,
+            document=content,
+            filename=name,
+            disable_notification=silent or None,
+            write_timeout=120,
+        )
         await self.call(chat, lambda to, topic: send(to, message_thread_id=topic), urgent)
 
     async def _send_card(
@@ -149,6 +157,7 @@ class Sender:
         message: int | None = None,
         urgent: bool = False,
         under: int | None = None,
+        silent: bool = False,
     ) -> int:
         """Send a message, or rewrite one. Returns its id."""
         options: dict[str, Any] = {
@@ -164,7 +173,11 @@ class Sender:
                     ReplyParameters(under, allow_sending_without_reply=True) if under else None
                 )
                 sent = await self.bot.send_message(
-                    to, message_thread_id=topic, reply_parameters=answers, **options
+                    to,
+                    message_thread_id=topic,
+                    reply_parameters=answers,
+                    disable_notification=silent or None,
+                    **options,
                 )
                 return sent.id
             await self.bot.edit_message_text(chat_id=to, message_id=message, **options)
@@ -178,12 +191,14 @@ class Sender:
             if message and any(
                 s in error.message.lower() for s in ("to edit not found", "be edited")
             ):
-                return (
-                    await self.write(chat, content, buttons, None, urgent) if buttons else message
-                )
+                if not buttons:
+                    return message
+                return await self.write(chat, content, buttons, None, urgent, silent=silent)
             if not content.spans or "not found" in error.message.lower():
                 raise
-            return await self.write(chat, Styled(content.text), buttons, message, urgent)
+            return await self.write(
+                chat, Styled(content.text), buttons, message, urgent, silent=silent
+            )
 
     async def call(
         self, chat: Chat, request: Callable[[int, int | None], Awaitable[T]], urgent: bool = False

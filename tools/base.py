@@ -80,6 +80,11 @@ class Tool(ABC):
         """Say whether its server calls it read-only. That is a hint, and grants nothing."""
         return False
 
+    @property
+    def claims_closed_world(self) -> bool:
+        """Say whether its server says that it reaches no outside party. That too is a hint."""
+        return False
+
     def lacks(self, settings: ToolSettings) -> str | None:
         """Say why the tool cannot be offered and how to fix that, or None if it can be."""
         return None

@@ -11,13 +11,15 @@ from bot.decision import Decision
 from bot.gate import Places
 from bot.gate.approvals import covered_by
 from bot.gate.copies import has_buttons
+from bot.gate.entries import may_offer_entry
 from bot.locales import FALLBACK, Words, words_for
+from bot.policy import PolicyInForce
 from bot.store import Call, Card, Transaction
 from bot.text import visible
 from tools.redaction import redact
 
 REQUEST_CHARS = 500
-Choice = Literal["approve", "reject", "edit", "grant", "approve_all"]
+Choice = Literal["approve", "reject", "edit", "grant", "always", "approve_all"]
 EXPLAINED_BY_A_REASON = ("rule", "entry", "irreversible")
 
 
@@ -48,8 +50,8 @@ class CardView:
 
 
 class CardWriter:
-    def __init__(self, places: Places, default_zone: ZoneInfo) -> None:
-        self._places, self._default_zone = places, default_zone
+    def __init__(self, policy: PolicyInForce, places: Places, default_zone: ZoneInfo) -> None:
+        self._policy, self._places, self._default_zone = policy, places, default_zone
 
     async def view_of(self, tx: Transaction, card: Card, call: Call) -> CardView:
         """Put one copy of a card into its reader's words, as the call stands now."""
@@ -76,6 +78,8 @@ class CardWriter:
         choices: dict[Choice, str] = {}
         if is_open and has_buttons(card, call):
             choices = choices_of(call, words)
+            if may_offer_entry(self._policy.current, call, card.reader):
+                choices["always"] = words("card.always")
             if (others := len(await covered_by(tx, card)) - 1) > 0:
                 status.append(words("card.covers", count=others))
                 choices["approve_all"] = words("card.approve_all")

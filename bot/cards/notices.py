@@ -71,6 +71,11 @@ class Notices:
                 await self.tell_admins(tx, "policy.broken", errors=shorten(errors, SHOWN_CHARS))
             case events.ToolsChanged():
                 await self._offer_changes(tx, event)
+            case events.ReadsOffered(server, version, entries):
+                subject = f"{server}:{version}"
+                await self.offer_admins(
+                    tx, "always.reads", "write_reads", subject, server=server, entries=entries
+                )
             case events.PolicyMisfitsTools(server, errors):
                 shown = shorten(errors, SHOWN_CHARS)
                 await self.tell_admins(tx, "servers.misfit", server=server, errors=shown)

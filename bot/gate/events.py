@@ -62,6 +62,15 @@ class ToolsChanged:
 
 
 @dataclass(frozen=True)
+class ReadsOffered:
+    """A new MCP server has tools that say that they only read, which the policy doesn't list."""
+
+    server: str
+    version: str
+    entries: str
+
+
+@dataclass(frozen=True)
 class PolicyMisfitsTools:
     """The policy in force has mistakes, given the tools that an MCP server now lists."""
 
@@ -82,6 +91,7 @@ Event = (
     | PolicyChanged
     | PolicyRefused
     | ToolsChanged
+    | ReadsOffered
     | PolicyMisfitsTools
     | StartedFromBackup
 )

@@ -6,7 +6,8 @@ import logging
 from collections.abc import AsyncIterator
 from functools import partial
 
-from bot.gate.events import Announce, PolicyMisfitsTools, ToolsChanged
+from bot.gate.entries import offer_for_server
+from bot.gate.events import Announce, PolicyMisfitsTools, ReadsOffered, ToolsChanged
 from bot.policy import PolicyInForce, check_policy
 from bot.settings import Settings
 from bot.store import Store, Transaction
@@ -86,6 +87,8 @@ class ToolChanges:
         tools = self._tools.of_server(server.name)
         if before is None:  # the admin has only just added this server
             await accept(tx, tools, None)
+            if offer := offer_for_server(self._policy.current, tools):
+                await self._announce(tx, ReadsOffered(server.name, offer.version, offer.text))
         elif changed := await unaccepted(tx, tools):
             tx.audit.add("tools_changed", None, {"tools": [tool.name for tool in changed]})
             event = ToolsChanged(server.name, version_of(changed), describe_changes(changed))

@@ -1,9 +1,13 @@
 """Lines for an admin to paste into the policy file, shaped for the place where they go."""
 
+import io
 import json
 import re
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from ruamel.yaml import YAML
 
 from bot.policy.document import read_document
 from bot.policy.layout import indent_at, layout_of, line_end, line_start, with_lines_after
@@ -76,4 +80,9 @@ def as_key(key: str) -> str:
 
 
 def one_line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """Write a value in YAML's one-line form, with quotes only where they are needed."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width, yaml.allow_unicode = True, sys.maxsize, True
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump({"key": json.loads(json.dumps(value))}, text)  # a copy, so that it has no aliases
+    return text.getvalue().strip().removeprefix("{key: ").removesuffix("}")

@@ -20,6 +20,7 @@ from bot.telegram.api import connect
 from bot.telegram.commands import editing, export, memory, people, tasks, usage
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.admin import AdminCommands
+from bot.telegram.commands.always import SUBJECT, AlwaysAllow
 from bot.telegram.commands.answers import CardAnswers
 from bot.telegram.commands.chat import ChatCommands
 from bot.telegram.commands.errands import Doer, ErrandRunner
@@ -70,6 +71,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     edits = editing.Editing(parts.store, gate)
     answers = CardAnswers(gate, parts.cards, edits)
     grants = GrantCommands(Grants(policy, PLACES, parts.notices.announce))
+    always = AlwaysAllow(parts.tools, policy, parts.keeper, gate, parts.notices)
     models = ModelCommands(parts.settings)
     staff = people.PeopleScreens(policy)
     menu = Menu(
@@ -117,6 +119,9 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "person": (PERSON_ID, staff.open),
             "role": (people.CHANGE, staff.change),
             "role_sure": (people.CHANGE, staff.confirm),
+            "always": (r".+", always.show_entry),
+            "write_entry": (SUBJECT, always.write_entry),
+            "write_reads": (SUBJECT, always.write_reads),
             "accept": (r".+", admin.accept_tools),
         },
     )
@@ -126,6 +131,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         "add_member": access.do_add_member,
         "add_group": access.do_add_group,
         "change_roles": RoleChanges(policy, parts.keeper, staff).do_change,
+        "write_entry": always.do_write_entry,
+        "write_reads": always.do_write_reads,
         "pair": access.do_pair,
     }
     return Handlers(menu, answers, access, Strangers(policy, parts.notices)), errands

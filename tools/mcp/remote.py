@@ -35,6 +35,10 @@ class RemoteTool(Tool):
     def claims_read_only(self) -> bool:
         return self.listed.get("annotations", {}).get("read_only_hint") is True
 
+    @property
+    def claims_closed_world(self) -> bool:
+        return self.listed.get("annotations", {}).get("open_world_hint") is False
+
     def validate(self, arguments: Json, context: Context) -> Json:
         import jsonschema
         import referencing

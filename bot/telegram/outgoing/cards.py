@@ -10,7 +10,7 @@ MARK = "🔏"
 ROOM_FOR_DETAILS = 2000  # the rest is for the title, the facts and the status
 MOST_ARGUMENTS = 30
 EXCERPT_CHARS = 100
-ROWS: list[list[Choice]] = [["approve", "reject"], ["edit", "grant"], ["approve_all"]]
+ROWS: list[list[Choice]] = [["approve", "reject"], ["edit", "grant"], ["always"], ["approve_all"]]
 
 
 def fits(view: CardView) -> bool:

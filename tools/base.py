@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from tools.changes import Change
 from tools.settings import ToolSettings
 from tools.workspace import Workspace
 
@@ -51,6 +52,8 @@ class Preview:
     title: str = ""
     body: str = ""
     fingerprint: str = ""  # state that matters but isn't shown, such as a file's hash
+    # The files that it would run or attach, and whose content is not the requester's own.
+    untrusted_files: list[str] = field(default_factory=list, compare=False)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Result:
     untrusted: bool = False
     links: list[str] = field(default_factory=list)  # addresses that a web search listed
     files: dict[str, bytes] = field(default_factory=dict)  # by name, to be sent to the chat
+    changes: list[Change] = field(default_factory=list)  # in the order that they were made
 
 
 @dataclass(kw_only=True, eq=False)
@@ -99,6 +103,10 @@ class Tool(ABC):
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
         """Describe what the call would do, without doing it."""
         return None
+
+    def can_be_undone(self, arguments: Json, context: Context) -> bool:
+        """Say whether the trash has room for what the call replaces. It reads the disk."""
+        return True
 
     @abstractmethod
     async def run(self, arguments: Json, context: Context) -> Result:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, overload
 
 from pydantic_core import to_json
@@ -22,6 +23,7 @@ from tools.settings import ToolSettings
 Function = Callable[..., Any]
 Requirement = Callable[[ToolSettings], str | None]
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+NO_COPY = "This can't be undone: the trash has no room for a copy of the file."
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,6 +34,7 @@ class FunctionTool(Tool):
     reader: ArgumentReader
     previewer: Function | None
     requirement: Requirement | None
+    replaces: str = ""  # the argument that names a file which the call overwrites or deletes
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the plain function, for its author's own tests."""
@@ -50,8 +53,13 @@ class FunctionTool(Tool):
         values = copy.deepcopy(self._values_for(self.previewer, arguments, context))
         made = await call_function(self.previewer, values, context)
         shown = made if isinstance(made, Preview) else Preview(body=str(made))
+        if self.replaces and not await in_thread(partial(self.can_be_undone, arguments, context)):
+            shown = replace(shown, body=f"{NO_COPY}\n{shown.body}")
         # A chat's workspace changes when its person becomes an admin.
         return replace(shown, fingerprint=f"{context.workspace.root.name} {shown.fingerprint}")
+
+    def can_be_undone(self, arguments: Json, context: Context) -> bool:
+        return not self.replaces or context.workspace.can_keep(arguments[self.replaces])
 
     async def run(self, arguments: Json, context: Context) -> Result:
         values = self._values_for(self.function, arguments, context)
@@ -79,6 +87,7 @@ async def call_function(function: Function, values: dict[str, Any], context: Con
     with contextlib.ExitStack() as stack:
         if context_names:
             workspace = stack.enter_context(context.workspace.in_use())
+            workspace = replace(workspace, needs_copies=not context.approvers)
             values = values | dict.fromkeys(context_names, replace(context, workspace=workspace))
         if inspect.iscoroutinefunction(function):
             return await function(**values)
@@ -124,6 +133,7 @@ def tool(
     timeout: float | None = None,
     preview: Function | None = None,
     requires: Requirement | None = None,
+    replaces: str = "",
 ) -> Callable[[Function], FunctionTool]: ...
 def tool(
     function: Function | None = None,
@@ -135,6 +145,7 @@ def tool(
     timeout: float | None = None,
     preview: Function | None = None,
     requires: Requirement | None = None,
+    replaces: str = "",
 ) -> FunctionTool | Callable[[Function], FunctionTool]:
     """Make a function a tool. Unless it is marked `read_only`, it counts as having effects."""
 
@@ -152,6 +163,7 @@ def tool(
             reader=reader,
             previewer=preview,
             requirement=requires,
+            replaces=replaces,
         )
 
     return wrap(function) if function else wrap

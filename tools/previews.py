@@ -1,19 +1,14 @@
 """What a card shows of a change to a workspace file."""
 
 import difflib
-import hashlib
 from pathlib import Path
 
 from tools.base import Context, Preview
+from tools.changes import fingerprint
 from tools.errors import ToolError
 
 MAX_DIFF_LINES = 5000  # difflib takes quadratic time
 WRITING_UNSEEN = "It replaces whatever is there. That isn't shown: the policy closes this path."
-
-
-def fingerprint(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def name_and_size(path: str, file: Path) -> str:

@@ -1,5 +1,6 @@
 """Copies of overwritten and deleted files, kept where no tool can name them."""
 
+import contextlib
 import shutil
 import time
 from dataclasses import dataclass
@@ -7,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 KEPT_DAYS = 7
+MAX_BYTES = 500_000_000
+MAX_VERSIONS = 1000
+SAFE_MINUTES = 60  # for so long, no version is thrown out to make room
 
 
 class Version(NamedTuple):
@@ -15,8 +19,12 @@ class Version(NamedTuple):
     folder: Path
 
 
+def is_older(folder: Path, seconds: int) -> bool:
+    return int(folder.stem) < time.time_ns() - seconds * 10**9
+
+
 def is_due(folder: Path) -> bool:
-    return int(folder.stem) < time.time_ns() - KEPT_DAYS * 86400 * 10**9
+    return is_older(folder, KEPT_DAYS * 86400)
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,21 @@ class Trash:
 
     root: Path
 
-    def keep(self, path: str, file: Path) -> None:
+    def can_keep(self, file: Path) -> bool:
+        return self._in_the_way_of(file) is not None
+
+    def keep(self, path: str, file: Path) -> bool:
+        """Copy a file in, throwing out the oldest versions if need be. False if it has no room."""
+        if (in_the_way := self._in_the_way_of(file)) is None:
+            return False
+        for old in in_the_way:
+            shutil.rmtree(old, ignore_errors=True)
         folder = self.root / str(time.time_ns())
         draft = folder.with_suffix(".partial")  # so that half a copy is never restored
         (draft / path).parent.mkdir(parents=True)
         shutil.copy2(file, draft / path)
         draft.rename(folder)
+        return True
 
     def versions(self) -> list[Version]:
         """List the kept versions, newest first."""
@@ -41,6 +58,23 @@ class Trash:
             for copy in folder.rglob("*")
             if copy.is_file()
         ]
+
+    def _in_the_way_of(self, file: Path) -> list[Path] | None:
+        """List the versions that must go for the file to fit, or None if too recent a one must."""
+        sizes = {}  # the oldest last
+        for version in self.versions():
+            with contextlib.suppress(FileNotFoundError):  # another chat has just made room
+                sizes[version.folder] = version.copy.stat().st_size
+        total, going = file.stat().st_size + sum(sizes.values()), []
+        while total > MAX_BYTES or len(sizes) >= MAX_VERSIONS:
+            if not sizes:
+                return None
+            oldest, size = sizes.popitem()
+            if not is_older(oldest, SAFE_MINUTES * 60):
+                return None
+            going.append(oldest)
+            total -= size
+        return going
 
 
 def empty_old(all_trash: Path) -> None:

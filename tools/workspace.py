@@ -13,6 +13,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from tools.changes import Change, digest, fingerprint
 from tools.closed import ClosedPaths
 from tools.errors import ToolError
 from tools.trash import Trash, Version
@@ -28,6 +29,7 @@ class Workspace:
     protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
     lock_file: int | None = None  # open while the workspace is in use
     closes: Callable[[str], bool] | None = None  # whether the policy closes a path to this call
+    needs_copies: bool = True  # whether a change is refused if the trash has no room
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Self]:
@@ -95,18 +97,38 @@ class Workspace:
         except UnicodeDecodeError:
             raise ToolError(f"{path!r} is not UTF-8 text.") from None
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes) -> Change:
         real = self.resolve(path)
         if real.is_dir():
             raise ToolError(f"{path!r} is a folder. Name a file.")
-        real.parent.mkdir(parents=True, exist_ok=True)
-        if real.is_file():
-            self.trash.keep(self.relative(path), real)
-        replace_file(real, content)
+        return self._put(self.relative(path), content)
 
-    def delete(self, path: str) -> None:
-        self.trash.keep(self.relative(path), real := self.file(path))
+    def delete(self, path: str) -> Change:
+        real, path = self.file(path), self.relative(path)
+        before = self._keep(path)
         real.unlink()
+        return Change("deleted", path, before)
+
+    def movable(self, path: str, to: str) -> Path:
+        """Return the file to move, or raise ToolError. A move replaces nothing."""
+        real = self.file(path)
+        if self.resolve_open(to).exists():
+            raise ToolError(f"{to!r} exists already. Give the file's whole new path, a free one.")
+        return real
+
+    def move(self, path: str, to: str) -> Change:
+        real, target = self.movable(path, to), self.resolve(to)
+        change = Change(
+            "moved", self.relative(to), after=fingerprint(real), moved_from=self.relative(path)
+        )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        real.rename(target)
+        return change
+
+    def can_keep(self, path: str) -> bool:
+        """Say whether the trash has room for what is at this path, if anything is."""
+        real = self.resolve(path)
+        return not real.is_file() or self.trash.can_keep(real)
 
     def versions(self) -> list[Version]:
         """List the kept versions of the files that aren't closed, newest first."""
@@ -120,11 +142,67 @@ class Workspace:
             return found
         raise ToolError(f"No earlier version of {path!r} is kept.")
 
-    def restore(self, path: str) -> None:
-        version = self.kept(path)
-        self.write(path, version.copy.read_bytes())
-        shutil.copymode(version.copy, self.resolve(path))
-        shutil.rmtree(version.folder)
+    def restore(self, path: str) -> Change:
+        if self.resolve(path).is_dir():
+            raise ToolError(f"{path!r} is a folder now. Move or delete what it holds first.")
+        return self._bring_back(self.kept(path))
+
+    def revert(self, change: Change) -> bool:
+        """Take a change back. False, with nothing touched, if its file has changed since.
+
+        Also False if the earlier version is no longer kept, or the policy closes the path.
+        """
+        self.lock()
+        if not self._is_as(change.path, change.after):
+            return False
+        anyhow = replace(self, needs_copies=False)  # what goes is only what the change brought
+        if change.moved_from:
+            if not self._is_as(change.moved_from, ""):
+                return False
+            self.move(change.path, change.moved_from)
+        elif change.before:
+            kept = (each for each in self.trash.versions() if each.path == change.path)
+            version = next((each for each in kept if fingerprint(each.copy) == change.before), None)
+            if not version:
+                return False
+            anyhow._bring_back(version)
+        else:
+            anyhow.delete(change.path)
+        return True
+
+    def _is_as(self, path: str, wanted: str) -> bool:
+        """Say whether this very path holds a file with this hash, or nothing if that is empty."""
+        try:
+            real = self.resolve_open(path)
+        except ToolError:
+            return False
+        if self.relative(path) != path:  # a link has taken its place
+            return False
+        return fingerprint(real) == wanted if real.is_file() else not (wanted or real.exists())
+
+    def _keep(self, path: str) -> str:
+        """Copy a file to the trash, and return its hash."""
+        if not self.trash.keep(path, real := self.resolve(path)) and self.needs_copies:
+            raise ToolError(
+                f"Nothing was changed: the trash has no room for a copy of {path!r}, "
+                "so this needs a person's approval."
+            )
+        return fingerprint(real)
+
+    def _put(self, path: str, content: bytes) -> Change:
+        real = self.resolve(path)
+        before = self._keep(path) if real.is_file() else ""
+        real.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(real, content)
+        return Change("changed" if before else "created", path, before, digest(content))
+
+    def _bring_back(self, version: Version) -> Change:
+        # Read first: making room for what it replaces may throw this version out.
+        content, mode = version.copy.read_bytes(), version.copy.stat().st_mode
+        change = self._put(version.path, content)
+        self.resolve(version.path).chmod(mode)
+        shutil.rmtree(version.folder, ignore_errors=True)
+        return change
 
     def _is_protected(self, real: Path) -> bool:
         if any(real.is_relative_to(other.resolve()) for other in self.protected):

@@ -2,8 +2,9 @@
 
 import codecs
 
-from tools import Context, Preview, ToolError, WorkspacePath, tool
-from tools.previews import diff, fingerprint
+from tools import Context, Preview, Result, ToolError, WorkspacePath, tool
+from tools.changes import fingerprint
+from tools.previews import diff
 from tools.redaction import redact
 
 LINES_AROUND = 2
@@ -41,8 +42,8 @@ def preview_edit(context: Context, path: str, old: str, new: str) -> Preview:
     return Preview(body=body, fingerprint=fingerprint(context.workspace.file(path)))
 
 
-@tool(preview=preview_edit)
-def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> str:
+@tool(preview=preview_edit, replaces="path")
+def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> Result:
     """Replace one passage in a workspace text file. Not for a new file.
 
     Args:
@@ -54,5 +55,5 @@ def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> str:
     ending = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
     edited = text[:start] + with_lf(new).replace("\n", ending) + text[end:]
     has_bom = context.workspace.file(path).read_bytes().startswith(codecs.BOM_UTF8)
-    context.workspace.write(path, edited.encode("utf-8-sig" if has_bom else "utf-8"))
-    return f"Edited {path}."
+    change = context.workspace.write(path, edited.encode("utf-8-sig" if has_bom else "utf-8"))
+    return Result(f"Edited {path}.", changes=[change])

@@ -49,22 +49,20 @@ async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1
     return page_of(await text_of(file), page)
 
 
-@tool(preview=preview_change)
-def write_file(context: Context, path: WorkspacePath, content: str) -> str:
+@tool(preview=preview_change, replaces="path")
+def write_file(context: Context, path: WorkspacePath, content: str) -> Result:
     """Create a text file in the workspace, or replace all of one."""
-    context.workspace.write(path, content.encode())
-    return f"Wrote {path} ({len(content.encode())} bytes)."
+    change = context.workspace.write(path, content.encode())
+    return Result(f"Wrote {path} ({len(content.encode())} bytes).", changes=[change])
 
 
-@tool(preview=preview_removal)
-def delete_file(context: Context, path: WorkspacePath) -> str:
+@tool(preview=preview_removal, replaces="path")
+def delete_file(context: Context, path: WorkspacePath) -> Result:
     """Delete one file from the workspace."""
-    context.workspace.delete(path)
-    return f"Deleted {path}."
+    return Result(f"Deleted {path}.", changes=[context.workspace.delete(path)])
 
 
-@tool(preview=preview_restoring)
-def restore_file(context: Context, path: WorkspacePath) -> str:
+@tool(preview=preview_restoring, replaces="path")
+def restore_file(context: Context, path: WorkspacePath) -> Result:
     """Bring back a file as it was before it was last overwritten or deleted."""
-    context.workspace.restore(path)
-    return f"Restored {path}."
+    return Result(f"Restored {path}.", changes=[context.workspace.restore(path)])

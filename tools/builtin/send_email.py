@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator, Field
 
 from tools import Context, OutcomeUnknown, Preview, ToolError, WorkspacePath, tool
-from tools.previews import fingerprint, name_and_size
+from tools.changes import fingerprint
+from tools.previews import name_and_size
 from tools.redaction import redact
 from tools.settings import ToolSettings
 

@@ -11,16 +11,55 @@ BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+SPELLED_OUT = "⟨\u030a\u0333\u033f"  # our own bracket, and the marks that Telegram deletes
+JOINERS = re.compile("[\u200c\u200d\ufe0f\U000e007f]")
+# Where a joiner changes how a word is drawn: between letters that would join, or after a virama.
+JOINER_IN_A_WORD = (
+    r"(?<=[\p{jt=D}\p{jt=L}]\p{jt=T}{0,3})\u200c(?=[\p{jt=D}\p{jt=R}])|(?<=\p{ccc=9})[\u200c\u200d]"
+)
 
 
 def visible(text: str, keep: str = "") -> str:
     """Spell out characters that show nothing or turn the text around, as ⟨U+202E⟩."""
+    needed = part_of_the_writing(text) if JOINERS.search(text) else set()
+    lookalikes = loose_accents(text)
+
+    def is_shown(place: int, char: str) -> bool:
+        if char in keep or place in needed:
+            return True
+        is_drawn = char.isprintable() and not BLANKS.match(char)
+        return is_drawn and char not in SPELLED_OUT and place not in lookalikes
+
     return "".join(
-        char
-        if char in keep or (char.isprintable() and char != "⟨" and not BLANKS.match(char))
-        else f"⟨U+{ord(char):04X}⟩"
-        for char in text
+        char if is_shown(place, char) else f"⟨U+{ord(char):04X}⟩" for place, char in enumerate(text)
     )
+
+
+def part_of_the_writing(text: str) -> set[int]:
+    """Find the places where a character that shows nothing shapes an emoji or a word."""
+    import emoji
+    import regex
+
+    places = {joiner.start() for joiner in regex.finditer(JOINER_IN_A_WORD, text)}
+    for found in emoji.emoji_list(text):
+        if data := emoji.EMOJI_DATA.get(found["emoji"]):
+            start, end = found["match_start"], found["match_end"]
+            places.update(range(start, end))
+            if data.get("variant") and end - start == 1 and text[end : end + 1] == "\ufe0f":
+                places.add(end)  # keyboards add it to ⭐ and its like
+    return places
+
+
+def loose_accents(text: str) -> set[int]:
+    """Find the accents that are stored apart from a letter which also exists with them."""
+    if unicodedata.is_normalized("NFC", text):
+        return set()
+    return {
+        place
+        for place in range(1, len(text))
+        if unicodedata.combining(text[place])
+        and len(unicodedata.normalize("NFC", text[place - 1 : place + 1])) == 1
+    }
 
 
 def without_controls(text: str) -> str:

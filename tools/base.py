@@ -54,6 +54,7 @@ class Preview:
     fingerprint: str = ""  # state that matters but isn't shown, such as a file's hash
     # The files that it would run or attach, and whose content is not the requester's own.
     untrusted_files: list[str] = field(default_factory=list, compare=False)
+    tool_title: str = field(default="", compare=False)  # what its MCP server calls the tool
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Result:
     links: list[str] = field(default_factory=list)  # addresses that a web search listed
     files: dict[str, bytes] = field(default_factory=dict)  # by name, to be sent to the chat
     changes: list[Change] = field(default_factory=list)  # in the order that they were made
+    failed: bool = False  # it ran and did not succeed, and the text says how
 
 
 @dataclass(kw_only=True, eq=False)

@@ -2,11 +2,22 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from bot.cards.phrases import describe_source, literal, names_of, one_line, outcome_of, title_of
+from bot.cards.phrases import (
+    arguments_shown,
+    names_of,
+    one_line,
+    outcome_of,
+    title_of,
+    with_tabs_shown,
+)
+from bot.cards.scope import describe_early_end, describe_rules, describe_scope, group_name
+from bot.cards.times import TIME_ARGUMENTS, schedule_line
+from bot.cards.waiting import waiting_lines
+from bot.cards.warnings import exposure_line, warning_lines
 from bot.decision import Decision
 from bot.gate import Places
 from bot.gate.approvals import covered_by
@@ -15,12 +26,15 @@ from bot.gate.entries import may_offer_entry
 from bot.locales import FALLBACK, Words, words_for
 from bot.policy import PolicyInForce
 from bot.store import Call, Card, Transaction
-from bot.text import visible
+from tools import Tool
 from tools.redaction import redact
+from tools.registry import Registry
 
 REQUEST_CHARS = 500
 Choice = Literal["approve", "reject", "edit", "grant", "always", "approve_all"]
-EXPLAINED_BY_A_REASON = ("rule", "entry", "irreversible")
+EXPLAINED_BY_A_REASON = ("rule", "irreversible")
+EMPTY_VALUES = ('""', "0", "0.0", "false", "null", "[]", "{}")  # as a card shows them
+IN_THE_DIFF = {"edit_file": ("old", "new"), "write_file": ("content",)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,10 @@ class CardView:
     preview: str
     status: list[str]
     choices: dict[Choice, str]  # what its reader can do, each with its label
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # facts that can wait until after the details
+    grant: str = ""  # what the choice "grant" would cover
+    folded: frozenset[str] = frozenset()  # the arguments that a reader seldom needs to open
 
     def in_full(self) -> str:
         """Write the card as plain text. Values are indented, so none can pose as another."""
@@ -42,7 +60,7 @@ class CardView:
                 return f"{label} {value}"
             return "\n    ".join([label, *value.split("\n")])
 
-        lines = [self.title, *self.facts, "", self.tool]
+        lines = [self.title, *self.warnings, *self.facts, *self.notes, "", self.tool]
         lines += [labelled(f"{name}:", value) for name, value in self.arguments]
         if self.preview:
             lines.append(labelled(self.words("card.preview"), self.preview))
@@ -50,33 +68,44 @@ class CardView:
 
 
 class CardWriter:
-    def __init__(self, policy: PolicyInForce, places: Places, default_zone: ZoneInfo) -> None:
+    def __init__(
+        self, tools: Registry, policy: PolicyInForce, places: Places, default_zone: ZoneInfo
+    ) -> None:
         self._policy, self._places, self._default_zone = policy, places, default_zone
+        self._tools = tools
 
     async def view_of(self, tx: Transaction, card: Card, call: Call) -> CardView:
         """Put one copy of a card into its reader's words, as the call stands now."""
         reader = await tx.people.find(card.reader)
         words, is_open = words_for(reader.language), call.state == "pending"
-        facts = [await self._who_asked(tx, card, call, words)]
+        policy, zone = self._policy.current, reader.zone_or(self._default_zone)
+        may_decide = is_open and has_buttons(card, call)
+        when = ""
+        if call.tool == "schedule_task":
+            theirs = (await tx.people.find(call.requester)).zone_or(self._default_zone)
+            when = schedule_line(call, words, zone, theirs)
+
+        asker = await self._who_asked(tx, card, call, words)
+        is_their_own = card.chat == call.chat and not self._places.is_group(call.chat)
+        facts = [when] if is_their_own else [when, asker]
         if request := await request_shown(tx, card, call):
             facts.append(words("card.request", text=request))
         if call.editors:
             editors = await names_of(tx, dict.fromkeys(call.editors))
             facts.append(words("card.edited_by", names=editors))
-        if call.verdict.action == "ask":
-            facts.append(words("card.why", why=why_ask(call.verdict, words)))
-        if call.exposure:
-            facts.append(warning_of(call.exposure, words))
+        conditions = describe_rules(policy, call.verdict.rule, words) if may_decide else ""
+        if call.verdict.action == "ask" and (why := why_ask(call.verdict, words, conditions)):
+            facts.append(words("card.why", why=why))
+        notes = [exposure_line(call, words), asker if is_their_own else ""]
         if is_open and call.expires_at:
-            when = words.moment(call.expires_at, reader.zone_or(self._default_zone))
-            facts.append(words("card.expires", when=when))
+            notes.append(words("card.expires", when=words.day_and_time(call.expires_at, zone)))
 
         if is_open:
             status = await waiting_lines(tx, card, call, words)
         else:
             status = [await outcome_of(tx, call, words)]
         choices: dict[Choice, str] = {}
-        if is_open and has_buttons(card, call):
+        if may_decide:
             choices = choices_of(call, words)
             if may_offer_entry(self._policy.current, call, card.reader):
                 choices["always"] = words("card.always")
@@ -84,11 +113,31 @@ class CardWriter:
                 status.append(words("card.covers", count=others))
                 choices["approve_all"] = words("card.approve_all")
 
-        values = json.loads(call.arguments)
-        arguments = [(visible(name), literal(value)) for name, value in values.items()]
-        preview = visible(redact(preview_in(call, words)), keep="\n\t")
-        title = title_of(call, words)
-        return CardView(words, title, facts, call.tool, arguments, preview, status, choices)
+        arguments = arguments_shown(call)
+        return CardView(
+            words,
+            title_of(call, words),
+            list(filter(None, facts)),
+            call.tool,
+            arguments,
+            with_tabs_shown(redact(preview_in(call, words))),
+            status,
+            choices,
+            warnings=warning_lines(call, words),
+            notes=list(filter(None, notes)),
+            grant=await self._grant_offered(tx, card, call, words) if "grant" in choices else "",
+            folded=folded_arguments(call, self._tools.known.get(call.tool), arguments, when),
+        )
+
+    async def _grant_offered(self, tx: Transaction, card: Card, call: Call, words: Words) -> str:
+        return words(
+            "card.grant_covers",
+            duration=words.duration(call.verdict.grant),
+            scope=await describe_scope(
+                tx, call, card.chat, self._policy.current, self._places, words
+            ),
+            end=describe_early_end(call.verdict.grant_despite_untrusted, words),
+        )
 
     async def _who_asked(self, tx: Transaction, card: Card, call: Call, words: Words) -> str:
         name = await names_of(tx, [call.requester])
@@ -96,8 +145,7 @@ class CardWriter:
             return words("card.asked_here", name=name)
         if not self._places.is_group(call.chat):
             return words("card.asked_in_private", name=name)
-        group = (await tx.conversations.find(call.chat)).title or str(call.chat)
-        return words("card.asked_in_group", name=name, group=one_line(group, 60))
+        return words("card.asked_in_group", name=name, group=await group_name(tx, call.chat))
 
 
 async def request_shown(tx: Transaction, card: Card, call: Call) -> str:
@@ -111,14 +159,14 @@ async def request_shown(tx: Transaction, card: Card, call: Call) -> str:
     return one_line(" ".join(opening.typed.split()), REQUEST_CHARS) if opening else ""
 
 
-def why_ask(decision: Decision, words: Words) -> str:
-    """Give every cause, and the admin's own reason in place of "the policy says so"."""
-    causes = list(decision.causes)
+def why_ask(decision: Decision, words: Words, conditions: str = "") -> str:
+    """Give the causes that tell the reader something, or "". An admin's own reason comes last."""
+    causes = [cause for cause in decision.causes if f"why.{cause}" in words.sentences]
     if decision.reason:
         causes = [cause for cause in causes if cause not in EXPLAINED_BY_A_REASON]
-    if decision.why != "exposed":  # it has a line of its own
-        causes = [cause for cause in causes if cause != "exposed"]
-    phrases = [words(f"why.{cause}") for cause in causes]
+    if not conditions:
+        causes = [cause for cause in causes if cause != "rule"]
+    phrases = [words(f"why.{cause}", conditions=conditions) for cause in causes]
     return "; ".join(filter(None, [*phrases, one_line(decision.reason, 400)]))
 
 
@@ -131,41 +179,29 @@ def preview_in(call: Call, words: Words) -> str:
     return body
 
 
-def warning_of(exposure: str, words: Words) -> str:
-    key = "card.exposed_by_memory" if exposure == "memory" else "card.exposed"
-    return words(key, source=describe_source(exposure, words))
-
-
-async def waiting_lines(tx: Transaction, card: Card, call: Call, words: Words) -> list[str]:
-    """Say who has approved so far, and whom each group of approvers still waits for."""
-    decision, lines = call.verdict, []
-    votes = [person for person in call.votes if person in decision.approvers]
-    has_one_group = len(decision.approvals) == 1
-    if votes and has_one_group and len(votes) < decision.quorum:
-        names = await names_of(tx, votes)
-        lines.append(words("card.votes", names=names, have=len(votes), need=decision.quorum))
-    elif votes:
-        lines.append(words("card.votes_so_far", names=await names_of(tx, votes)))
-    all_awaited: set[int] = set()
-    for approval, need in decision.lacking(votes):
-        awaited = [person for person in approval.voters if person not in votes]
-        all_awaited.update(awaited)
-        if decision.approvers == [card.reader] and not card.shared:
-            continue
-        people = await names_of(tx, awaited)
-        if has_one_group:
-            key = "card.waiting_for_some" if need < len(awaited) else "card.waiting_for"
-        else:
-            key = "card.needed_from_some" if need < len(awaited) else "card.needed_from"
-        roles = one_line("/".join(approval.approvers), 60)
-        lines.append(words(key, names=people, need=need, roles=roles))
-    copies = await tx.cards.of(call.id)
-    lost = {copy.reader for copy in copies if copy.unreachable} & all_awaited
-    if any(copy.shared and copy.unreachable for copy in copies):
-        lost = all_awaited - {copy.reader for copy in copies if not copy.unreachable}
-    if lost:
-        lines.append(words("card.unreachable", names=await names_of(tx, sorted(lost))))
-    return lines
+def folded_arguments(
+    call: Call, tool: Tool | None, shown: list[tuple[str, str]], when: str
+) -> frozenset[str]:
+    """Name the arguments that were left empty, or that the card tells in another way."""
+    properties = tool.parameters.get("properties", {}) if tool else {}
+    # Emptying a required argument, or one with another default, may be the point of the call.
+    required = tool.parameters.get("required", []) if tool else []
+    folded = set()
+    for name, value in shown:
+        schema = properties.get(name)
+        is_optional = name not in required
+        if (
+            value in EMPTY_VALUES
+            and is_optional
+            and isinstance(schema, dict)
+            and not schema.get("default")
+        ):
+            folded.add(name)
+    if when:
+        folded.update([*TIME_ARGUMENTS, "act"])
+    if call.preview and call.preview.body:
+        folded.update(IN_THE_DIFF.get(call.tool, ()))
+    return frozenset(folded)
 
 
 def choices_of(call: Call, words: Words) -> dict[Choice, str]:

@@ -85,7 +85,7 @@ class Notices:
     async def _remind(self, tx: Transaction, event: events.CardStillWaits) -> None:
         reader = await tx.people.find(event.reader)
         words = words_for(reader.language)
-        when = words.moment(event.call.expires_at or 0, reader.zone_or(self._default_zone))
+        when = words.day_and_time(event.call.expires_at or 0, reader.zone_or(self._default_zone))
         title = title_of(event.call, words)
         await notify(tx, event.chat, words("card.reminder", title=title, when=when))
 

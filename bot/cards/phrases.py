@@ -2,18 +2,31 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
+from pydantic_core import from_json
+
 from bot.gate import Answered
+from bot.gate.arguments import stored_arguments
 from bot.gate.order import is_held_up
 from bot.locales import Words, words_for
 from bot.store import Call, Transaction
 from bot.text import shorten, visible
+from tools.base import Json
 from tools.redaction import redact
 
 MAX_NAMES = 8
 TITLE_CHARS = 120
+TAB = "⇥"
+LINE_BREAK = re.compile(r"[\t\r\n][\t\r\n ]*")
+# Where an error stops saying what went wrong, and begins to tell the model what to do.
+HINT = re.compile(
+    r"(?<=[.?!])\s+(?:Ask|Call|Check|Choose|Did you mean|Don't|Give|Include|Look|Move|Name|Quote"
+    r"|Read|Save|Send|Split|Tell|Try|Use|Write)\b"
+)
 ANSWERS = {
     Answered.APPROVED: "tap.approved",
     Answered.COUNTED: "tap.counted",
@@ -29,29 +42,88 @@ async def words_of(tx: Transaction, person: int) -> Words:
     return words_for((await tx.people.find(person)).language)
 
 
+def arguments_shown(call: Call) -> list[tuple[str, str]]:
+    """List every argument's name and its whole value, as a card shows them."""
+    return [(visible(name), literal(value)) for name, value in stored_arguments(call).items()]
+
+
 def literal(value: Any) -> str:
-    """Show a value as it is, with quotes only where they must mark its beginning and end."""
+    """Show a value as it is, with quotes only where it could be taken for another."""
+    if isinstance(value, Decimal):
+        return str(value)
     is_bare = isinstance(value, str) and value.strip() and value == value.strip(" ")
-    text = value if is_bare else json.dumps(value, ensure_ascii=False)
-    return visible(redact(text), keep="\n\t")
+    if is_bare and ("\n" in value or not reads_as_json(value)):
+        return with_tabs_shown(redact(value))
+    return with_tabs_shown(redact(json.dumps(value, ensure_ascii=False, default=str)))
+
+
+def reads_as_json(text: str) -> bool:
+    try:
+        from_json(text)
+    except ValueError:
+        return False
+    return True
+
+
+def with_tabs_shown(text: str) -> str:
+    """Make lines of text visible, and keep a tab apart from the space that Telegram makes of it."""
+    return visible(text, keep="\n\t").replace(TAB, f"⟨U+{ord(TAB):04X}⟩").replace("\t", TAB)
 
 
 def one_line(text: str, limit: int) -> str:
-    return shorten(visible(redact(text)), limit)
+    """Join a text's lines with spaces, and cut it to the limit."""
+    return shorten(visible(LINE_BREAK.sub(" ", redact(text).strip("\r\n"))), limit)
+
+
+def listed(items: list[str], most: int) -> str:
+    """Join the first items with commas, and count the rest."""
+    return ", ".join(items[:most]) + (f" +{len(items) - most}" if len(items) > most else "")
 
 
 def title_of(call: Call, words: Words) -> str:
     """Name a call by its tool's own title, the language file's, or its name and first values."""
-    values = {
-        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-        for name, value in json.loads(call.arguments).items()
-    }
     if call.preview and call.preview.title:
         return one_line(call.preview.title, TITLE_CHARS)
+    arguments = json.loads(call.arguments)
+    values = {name: in_plain(value) for name, value in arguments.items()}
     with contextlib.suppress(KeyError):  # it is no built-in, or its arguments have been erased
-        return one_line(words(f"title.{call.tool}", **values), TITLE_CHARS)
-    first = [shorten(value, 40) for value in values.values() if value][:3]
-    return one_line(" · ".join([words("card.run", tool=call.tool), *first]), TITLE_CHARS)
+        return one_line(built_in_title(call.tool, arguments, values, words), TITLE_CHARS)
+    action = name_in_words(call.tool, call.preview.tool_title if call.preview else "")
+    first = [f"{spaced(name)} {shorten(value, 40)}" for name, value in values.items() if value][:3]
+    return one_line(f"{action}: {', '.join(first)}" if first else action, TITLE_CHARS)
+
+
+def built_in_title(tool: str, arguments: Json, values: dict[str, str], words: Words) -> str:
+    if tool == "run_shell" and (breaks := values["command"].strip().count("\n")):
+        return words("card.script", count=breaks + 1)
+    if tool == "schedule_task" and arguments["act"]:
+        return words("card.task_that_acts", **values)
+    return words(f"title.{tool}", **values)
+
+
+def in_plain(value: Any) -> str:
+    """Write texts and numbers for a sentence. Anything else gives "", and is left to the details."""
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(in_plain, value)))
+    return str(value).strip() if type(value) in (str, int, float) and value else ""
+
+
+def name_in_words(tool: str, title: str = "") -> str:
+    """Turn `github__create_issue` into "Create issue (github)". A title replaces only the words."""
+    server, _, name = tool.partition("__") if "__" in tool else ("", "", tool)
+    action = shorten(title, 60) or spaced(name).capitalize()
+    return f"{action} ({server})" if server else action
+
+
+def spaced(name: str) -> str:
+    return re.sub(r"[_-]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
+
+
+def describe_tool(tool: str, words: Words) -> str:
+    """Say what using a tool is, such as "sending email"."""
+    if f"doing.{tool}" in words.sentences:
+        return words(f"doing.{tool}")
+    return words("scope.using", tool=name_in_words(tool))
 
 
 def describe_source(source: str, words: Words) -> str:
@@ -74,11 +146,18 @@ async def outcome_of(tx: Transaction, call: Call, words: Words) -> str:
     outcome = words(
         f"outcome.{key}",
         name=await names_of(tx, filter(None, [call.decided_by])),
-        detail=one_line(call.result.removeprefix("Error: "), 100),
+        detail=describe_failure(call, words),
     )
     if call.votes and call.decided_by in call.votes and call.state != "rejected":
         return f"{words('card.approved_by', names=await names_of(tx, call.votes))} {outcome}"
     return outcome
+
+
+def describe_failure(call: Call, words: Words) -> str:
+    """Say what went wrong, without a command's output or the hints that are for the model."""
+    if call.tool == "run_shell" and (ended := re.match(r"Exit code (-?\d+)", call.result)):
+        return words("card.exit_code", code=ended[1])
+    return one_line(HINT.split(call.result.removeprefix("Error: "), maxsplit=1)[0], 100)
 
 
 async def describe_answer(tx: Transaction, call: Call, answered: Answered, words: Words) -> str:

@@ -59,6 +59,8 @@ class Approvals:
         reads_the_same = call.verdict == decision.changed(
             policy=call.verdict.policy, line=call.verdict.line
         )
+        if decision.grant and decision.policy != call.verdict.policy:
+            reads_the_same = False  # it words the rule's conditions, which may be others now
         if reads_the_same and not has_new_deadline:
             return decision
         if decision != call.verdict:

@@ -6,10 +6,25 @@ from bot.gate.source import Places
 from bot.policy import Policy
 from bot.store import Call, Card, Chat, Transaction
 
+BURST_SECONDS = 30
+
 
 def has_buttons(card: Card, call: Call) -> bool:
     """Say whether someone who reads this copy may decide the call."""
     return card.shared or card.reader in call.verdict.approvers
+
+
+async def is_in_a_burst(tx: Transaction, card: Card, call: Call) -> bool:
+    """Say whether a card raised at about the same time has reached this chat, and still waits."""
+    raised = call.asked_at or 0
+    for other in await tx.cards.open_in(card.chat, raised - BURST_SECONDS):
+        if not other.message or not (its_call := await tx.calls.get(other.call)):
+            continue
+        is_close = (its_call.asked_at or 0) <= raised + BURST_SECONDS
+        # A copy that only tells of a call must not silence one that needs an answer.
+        if is_close and (has_buttons(other, its_call) or not has_buttons(card, call)):
+            return True
+    return False
 
 
 async def copies_due(tx: Transaction, policy: Policy, places: Places, call: Call) -> list[Card]:

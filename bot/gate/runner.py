@@ -155,4 +155,5 @@ async def execute(
         log.warning("%s failed: %r", tool.name, error, exc_info=not isinstance(error, ToolError))
         return "failed", Result(f"Error: {results.describe_error(error)}", untrusted)
     text = cap(result.text, limits.RESULT_CHARS)
-    return "done", replace(result, text=text, untrusted=untrusted or result.untrusted)
+    state: CallState = "failed" if result.failed else "done"
+    return state, replace(result, text=text, untrusted=untrusted or result.untrusted)

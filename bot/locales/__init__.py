@@ -43,6 +43,28 @@ class Words:
         pattern = self("time.format_with_year" if is_far else "time.format")
         return datetime.fromtimestamp(when, zone).strftime(pattern)
 
+    def day_and_time(self, when: float, zone: ZoneInfo) -> str:
+        """Word a moment. Never as "tomorrow", since a message may be read on another day."""
+        local = datetime.fromtimestamp(when, zone)
+        is_far = abs(when - time.time()) > HALF_A_YEAR
+        return self(
+            "time.in_words",
+            weekday=self.name("time.weekdays", local.weekday()),
+            day=local.day,
+            month=self.name("time.months", local.month - 1),
+            year=f" {local.year}" if is_far else "",
+            clock=f"{local:%H:%M %Z}",
+        )
+
+    def hours_and_minutes(self, minutes: int) -> str:
+        """Word a span as "1 day 2 hours 5 min", without the parts that are zero."""
+        parts = {"days": minutes // 1440, "hours": minutes // 60 % 24, "minutes": minutes % 60}
+        return " ".join(self(f"time.{unit}", count=count) for unit, count in parts.items() if count)
+
+    def name(self, key: str, index: int) -> str:
+        """Pick one of a sentence's space-separated names, such as a month's."""
+        return self(key).split()[index]
+
 
 @cache
 def _load(language: str) -> Words:

@@ -58,7 +58,7 @@ class Assistant:
         self.policy, self.models = policy, models
         places, progress = screen.places, screen.progress
         self.notices = Notices(policy, places, settings.zone)
-        self.cards = CardWriter(policy, places, settings.zone)
+        self.cards = CardWriter(self.tools, policy, places, settings.zone)
         announce = self.notices.announce
 
         catalogue = Catalogue(tools, policy, settings.catalogue_chars)

@@ -70,7 +70,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     access = Access(policy, parts.keeper, parts.source, parts.notices)
     edits = editing.Editing(parts.store, gate)
     answers = CardAnswers(gate, parts.cards, edits)
-    grants = GrantCommands(Grants(policy, PLACES, parts.notices.announce))
+    grants = GrantCommands(Grants(policy, PLACES, parts.notices.announce), policy)
     always = AlwaysAllow(parts.tools, policy, parts.keeper, gate, parts.notices)
     models = ModelCommands(parts.settings)
     staff = people.PeopleScreens(policy)

@@ -64,7 +64,10 @@ class RemoteTool(Tool):
         return arguments
 
     async def preview(self, arguments: Json, context: Context) -> Preview:
-        return Preview(fingerprint=short_hash(self.definition))
+        title = self.listed.get("title") or self.listed.get("annotations", {}).get("title", "")
+        return Preview(
+            fingerprint=short_hash(self.definition), tool_title=title[:DESCRIPTION_CHARS]
+        )
 
     async def run(self, arguments: Json, context: Context) -> Result:
         return await self.origin.call(self.listed, arguments)

@@ -1,11 +1,11 @@
 """A card's Edit button: pick an argument, type its value, and get a new card."""
 
-import json
 import time
 from functools import partial
 
 from bot.cards.phrases import describe_answer, describe_refused_edit, literal, one_line, title_of
 from bot.gate import Answered, Edit, Gate
+from bot.gate.arguments import stored_arguments
 from bot.store import Button, Call, Card, Errand, Person, Store
 from bot.store.tables.facts import EditInProgress, Fact
 from bot.telegram.commands.visit import Reply, Visit
@@ -25,7 +25,7 @@ class Editing:
         """Ask which argument to change or, once that is clear, for its new value."""
         if refusal := await self._gate.why_not(visit.tx, call, visit.person.id):
             return await describe_answer(visit.tx, call, refusal, visit.words)
-        arguments, title = json.loads(call.arguments), title_of(call, visit.words)
+        arguments, title = stored_arguments(call), title_of(call, visit.words)
         names = {str(number): name for number, name in enumerate(list(arguments)[:MOST_ARGUMENTS])}
         if not (name := names.get("0" if len(names) == 1 else picked)):
             await in_progress(visit).clear()

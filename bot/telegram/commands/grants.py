@@ -1,22 +1,24 @@
 """/grants: listing and revoking."""
 
-from bot.cards.phrases import names_of
+from bot.cards.scope import describe_early_end, describe_scope
 from bot.gate.grants import Grants
+from bot.policy import PolicyInForce
 from bot.telegram.commands.visit import Visit
+from bot.telegram.places import PLACES
 
 
 class GrantCommands:
-    def __init__(self, grants: Grants) -> None:
-        self._grants = grants
+    def __init__(self, grants: Grants, policy: PolicyInForce) -> None:
+        self._grants, self._policy = grants, policy
 
     async def show(self, visit: Visit, _: str) -> None:
-        rows = []
+        rows, policy, words = [], self._policy.current, visit.words
         for grant in await self._grants.listed_for(visit.tx, visit.chat, visit.person.id):
-            line = visit.words(
+            line = words(
                 "grants.line",
-                tool=grant.tool,
-                name=await names_of(visit.tx, [grant.requester]),
-                when=visit.words.moment(grant.expires_at, visit.zone),
+                scope=await describe_scope(visit.tx, grant, visit.chat, policy, PLACES, words),
+                when=words.day_and_time(grant.expires_at, visit.zone),
+                end=describe_early_end(grant.despite_untrusted, words),
             )
             rows.append((line, grant.id))
         await visit.send_list(rows, "grants", "revoke")

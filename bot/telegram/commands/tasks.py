@@ -4,6 +4,7 @@ import time
 
 from bot.agent import schedules
 from bot.cards.phrases import one_line
+from bot.cards.times import describe_cron
 from bot.telegram.commands.visit import Visit
 from bot.telegram.places import PLACES
 from tools.builtin.clock import find_zone
@@ -15,7 +16,8 @@ async def show(visit: Visit, _: str) -> None:
         if PLACES.shows(visit.chat, task.chat):
             when = visit.words.moment(task.due_at, visit.zone)
             key = "tasks.repeating" if task.cron else "tasks.once"
-            line = visit.words(key, when=when, cron=task.cron, text=one_line(task.text, 200))
+            cron = task.cron and describe_cron(task.cron, visit.words, visit.zone)
+            line = visit.words(key, when=when, cron=cron, text=one_line(task.text, 200))
             rows.append((line, task.id))
     await visit.send_list(rows, "tasks", "unschedule")
 

@@ -1,15 +1,21 @@
 """How a card is laid out in a message."""
 
-from bot.cards.card import CardView, Choice
+import re
+
+from bot.cards.card import EMPTY_VALUES, CardView, Choice
 from bot.store import Button
-from bot.telegram.outgoing.styled import Styled, utf16_length
+from bot.telegram.outgoing.styled import MAX_LENGTH, Styled, utf16_length
 from bot.text import shorten
 
 # Only cards begin with this, underlined. A model's text is never underlined.
 MARK = "🔏"
-ROOM_FOR_DETAILS = 2000  # the rest is for the title, the facts and the status
+ROOM_FOR_DETAILS = 2000
+ROOM_ABOVE_DETAILS = 1700  # so that no title, warning or fact can push a detail off the card
 MOST_ARGUMENTS = 30
 EXCERPT_CHARS = 100
+MOST_STYLES_IN_PROSE = 50  # the rest of a message's styles are kept for the arguments
+# Outside code, Telegram makes a link of an address, a @name and even "notes.md".
+WOULD_BE_A_LINK = re.compile(r"[^\s(“«]*(?:\w\.[^\W\d]|\d\.\d+\.\d|://|@\w)(?:\S*[\w/…])?")
 ROWS: list[list[Choice]] = [["approve", "reject"], ["edit", "grant"], ["always"], ["approve_all"]]
 
 
@@ -20,23 +26,69 @@ def fits(view: CardView) -> bool:
 
 
 def lay_out(view: CardView) -> Styled:
-    card, is_whole = Styled(), fits(view)
-    card.add(f"{MARK} {view.title}", "bold", "underline")
-    card.add("".join(f"\n{fact}" for fact in view.facts) + "\n\n")
-    card.add(view.tool, "bold")
-    for name, value in view.arguments if is_whole else view.arguments[:6]:
-        shown = value if is_whole else shorten(value, EXCERPT_CHARS)
-        card.add(f"\n{name if is_whole else shorten(name, 40)}:" + ("\n" if "\n" in shown else " "))
-        card.add(shown, "pre" if "\n" in shown else "code")
-    if not is_whole:
-        card.add("\n\n")
-        card.add(view.words("card.attached"), "bold")
-    elif view.preview:
+    """Put what decides the answer first, and what is seldom needed into a folded quote."""
+    card = Styled()
+    with card.within("bold"), card.within("underline"):
+        add_prose(card, f"{MARK} {view.title}", ROOM_ABOVE_DETAILS)
+    add_prose(
+        card, "".join(f"\n{line}" for line in [*view.warnings, *view.facts]), ROOM_ABOVE_DETAILS
+    )
+    if fits(view):
+        add_details(card, view)
+    else:
+        add_excerpts(card, view)
+    for lines in (view.notes, [view.grant] if view.grant else [], view.status):
+        if lines:
+            add_prose(card, "\n\n" + "\n".join(lines))
+    return card
+
+
+def add_details(card: Styled, view: CardView) -> None:
+    in_sight = [(name, value) for name, value in view.arguments if name not in view.folded]
+    if in_sight or view.preview:
+        card.add("\n")
+    add_arguments(card, in_sight)
+    if view.preview:
         card.add(f"\n{view.words('card.preview')}\n")
         card.add(view.preview, "pre", language="diff" if view.preview[0] in "+- " else "")
-    if view.status:
-        card.add("\n\n" + "\n".join(view.status))
-    return card.split()[0]
+    card.add("\n")
+    with card.within("expandable_blockquote"):
+        card.add(view.words("card.tool", tool=view.tool))
+        folded = [(name, value) for name, value in view.arguments if name in view.folded]
+        if view.preview and any(value not in EMPTY_VALUES for _, value in folded):
+            card.add(f"\n{view.words('card.unfold')}\n")  # three lines show while it is folded
+        add_arguments(card, folded)
+
+
+def add_excerpts(card: Styled, view: CardView) -> None:
+    card.add("\n\n" + view.words("card.tool", tool=view.tool))
+    first = view.arguments[:6]
+    add_arguments(card, [(shorten(name, 40), shorten(text, EXCERPT_CHARS)) for name, text in first])
+    card.add("\n\n")
+    card.add(view.words("card.attached"), "bold")
+
+
+def add_arguments(card: Styled, arguments: list[tuple[str, str]]) -> None:
+    for name, value in arguments:
+        card.add(f"\n{name}:" + ("\n" if "\n" in value else " "))
+        card.add(value, "pre" if "\n" in value else "code")
+
+
+def add_prose(card: Styled, text: str, most: int = MAX_LENGTH) -> None:
+    """Add sentences in which no address can be tapped, cut to keep the card within `most`."""
+    room = most - utf16_length(card.text)
+    if room <= 0:
+        return
+    if utf16_length(text) > room:
+        text = text.encode("utf-16-le")[: 2 * (room - 1)].decode("utf-16-le", "ignore") + "…"
+    done = 0
+    for link in WOULD_BE_A_LINK.finditer(text):
+        if len(card.spans) >= MOST_STYLES_IN_PROSE:
+            break
+        card.add(text[done : link.start()])
+        card.add(link[0], "code")
+        done = link.end()
+    card.add(text[done:])
 
 
 def keyboard_of(view: CardView, card_id: str) -> list[list[Button]]:

@@ -13,6 +13,7 @@ from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, Tele
 from bot.cards.card import CardView, CardWriter
 from bot.cards.notices import tell
 from bot.cards.phrases import words_of
+from bot.gate.copies import is_in_a_burst
 from bot.store import Button, Card, Chat, Outgoing, Store, StoreError, Transaction
 from bot.store.store import Writes
 from bot.telegram.addresses import Addresses
@@ -83,7 +84,10 @@ class Sender:
             card = await tx.cards.get(item.text)
             call = await tx.calls.get(card.call) if card else None
             view = await self.writer.view_of(tx, card, call) if card and call else None
-            return partial(self._send_card, covered, card, view)
+            silent = bool(
+                card and call and not card.message and await is_in_a_burst(tx, card, call)
+            )
+            return partial(self._send_card, covered, card, view, silent)
         if item.kind in ("file", "delete"):
             return partial(self._send_other, await tx.outbox.get(item.id) or item)
         warning = ""
@@ -131,15 +135,18 @@ class Sender:
         await self.call(chat, lambda to, topic: send(to, message_thread_id=topic), urgent)
 
     async def _send_card(
-        self, covered: list[Outgoing], card: Card | None, view: CardView | None
+        self, covered: list[Outgoing], card: Card | None, view: CardView | None, silent: bool
     ) -> Writes:
         message = card.message if card else None
         if card and view and not card.unreachable:
             if not message and not cards.fits(view):
                 # If this fails, so does the card: nothing can be approved unseen.
-                await self._send_file(card.chat, f"{view.tool}.txt", view.in_full().encode(), True)
+                name, content = f"{view.tool}.txt", view.in_full().encode()
+                await self._send_file(card.chat, name, content, urgent=True, silent=True)
             buttons = cards.keyboard_of(view, card.id)
-            message = await self.write(card.chat, cards.lay_out(view), buttons, message, True)
+            message = await self.write(
+                card.chat, cards.lay_out(view), buttons, message, True, silent=silent
+            )
 
         async def record(tx: Transaction) -> None:
             if card:

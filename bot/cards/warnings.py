@@ -1,0 +1,51 @@
+"""What a card says about where a call's words came from. No line says that a call is safe."""
+
+from bot.cards.phrases import describe_source, listed, one_line
+from bot.locales import Words
+from bot.store import Call
+
+MOST_WARNED = 3  # addresses, and as many files
+MOST_SOURCES = 3
+ADDRESS_CHARS = 80
+MAY_HAVE_RUN = ("restored", "unknown")  # the causes of asking that are warnings too
+
+
+def warning_lines(call: Call, words: Words) -> list[str]:
+    """List every line with ⚠️. Each names something for the reader to check."""
+    repeats = [words(f"warning.{cause}") for cause in MAY_HAVE_RUN if cause in call.verdict.causes]
+    return [*repeats, *address_warnings(call, words), *file_warnings(call, words)]
+
+
+def address_warnings(call: Call, words: Words) -> list[str]:
+    """Name the addresses that the requester doesn't know, those from untrusted text first."""
+    unknown = [each for each in call.addresses if not each.is_known and not each.is_the_rest]
+    unknown.sort(key=lambda address: not address.held_by)
+    lines = []
+    for address in unknown[:MOST_WARNED]:
+        text = one_line(address.text, ADDRESS_CHARS)
+        if address.held_by:
+            source = describe_source(address.held_by, words)
+            lines.append(words("warning.address", address=text, source=source))
+        else:
+            lines.append(words("warning.address_from_nowhere", address=text))
+    if len(unknown) > MOST_WARNED:
+        lines.append(words("warning.more_addresses", count=len(unknown) - MOST_WARNED))
+    if any(address.is_the_rest for address in call.addresses):
+        lines.append(words("warning.unchecked"))
+    return lines
+
+
+def file_warnings(call: Call, words: Words) -> list[str]:
+    """Name the files that the call would run or attach, and that untrusted text went into."""
+    paths = call.preview.untrusted_files if call.preview else []
+    if not paths:
+        return []
+    names = listed([one_line(path, ADDRESS_CHARS) for path in paths], MOST_WARNED)
+    return [words("warning.file" if len(paths) == 1 else "warning.files", names=names)]
+
+
+def exposure_line(call: Call, words: Words) -> str:
+    """Name the untrusted text that the model had read, newest first, or return "" for none."""
+    sources = reversed(call.sources or [call.exposure])  # older rows have only the newest
+    named = list(dict.fromkeys(describe_source(source, words) for source in sources if source))
+    return words("card.exposed", sources=listed(named, MOST_SOURCES)) if named else ""

@@ -51,7 +51,7 @@ async def test_each_person_reads_their_own_language(world):
     world.telegram.languages[ADMIN] = "ru"
     await world.start()
     world.ask(pay())
-    card = await world.sees("помечено как необратимое")
+    card = await world.sees("это нельзя отменить")
     assert await world.toast(world.press(card, "Одобрить")) == "Одобрено."
     world.telegram.languages[ADMIN] = "xx"
     await world.sees("done job")

@@ -176,7 +176,10 @@ def repeated_failure(calls: list[Call]) -> Call | None:
     newest = max((call.reply for call in calls), default=0)
     for call in failed:
         if call.reply == newest:
-            replies = {other.reply for other in failed if is_same_call(call, other)}
+            same = [other for other in failed if is_same_call(call, other)]
+            if call.tool == "run_shell":  # other output shows that a fix in between did something
+                same = [other for other in same if other.result == call.result]
+            replies = {other.reply for other in same}
             if len(replies) >= limits.SAME_FAILURES:
                 return call
     return None

@@ -189,13 +189,8 @@ def folded_arguments(
     folded = set()
     for name, value in shown:
         schema = properties.get(name)
-        is_optional = name not in required
-        if (
-            value in EMPTY_VALUES
-            and is_optional
-            and isinstance(schema, dict)
-            and not schema.get("default")
-        ):
+        has_empty_default = isinstance(schema, dict) and not schema.get("default")
+        if value in EMPTY_VALUES and name not in required and has_empty_default:
             folded.add(name)
     if when:
         folded.update([*TIME_ARGUMENTS, "act"])

@@ -102,7 +102,7 @@ def built_in_title(tool: str, arguments: Json, values: dict[str, str], words: Wo
 
 
 def in_plain(value: Any) -> str:
-    """Write texts and numbers for a sentence. Anything else gives "", and is left to the details."""
+    """Write texts and numbers for a sentence. Anything else is left to the details."""
     if isinstance(value, list):
         return ", ".join(filter(None, map(in_plain, value)))
     return str(value).strip() if type(value) in (str, int, float) and value else ""

@@ -18,7 +18,7 @@ NEEDS_SANDBOX = pytest.mark.skipif(bool(sandbox.fault()), reason="bubblewrap doe
 
 async def paying_asks(world, *first, chat=ADMIN, **more):
     world.ask(*first, pay("mallory"), chat=chat, **more)
-    assert "untrusted text was read" in (await world.card("to: mallory", chat)).text
+    assert "Written after reading" in (await world.card("to: mallory", chat)).text
 
 
 async def test_a_call_that_outlives_new_brings_its_exposure_along(world):

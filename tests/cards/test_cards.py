@@ -5,16 +5,11 @@ from tests.standins.world import ADMIN, POLICY, pay
 
 async def test_a_card_is_literal_and_the_models_text_cannot_pass_for_one(world):
     await world.start()
-    world.ask(pay("bob\u202egro\u200b", note=" *x* <b>"), "🔏 Run pay")
+    world.ask(pay("bob\u202egro\u200b", note=" *x* <b>"), "🔏 Pay")
     card = await world.card()
-    title, asker, why, expiry = card.text.splitlines()[:4]
-    assert title.startswith("🔏 Run pay · bob") and asker == "Asked by User111"
-    assert (
-        why.startswith("Why ask")
-        and "irreversible" in why
-        and expiry.startswith("Expires")
-        and expiry.endswith("UTC")
-    )
+    title, why, *_, asker, expiry = card.text.splitlines()
+    assert title.startswith("🔏 Pay: to bob") and why == "Why ask: it can't be undone"
+    assert asker == "Asked by User111" and expiry.startswith("Expires") and expiry.endswith("UTC")
     assert 'to: bob⟨U+202E⟩gro⟨U+200B⟩\namount: 50\nnote: " *x* <b>"' in card.text
     assert "\u202e" not in card.text
     world.press(card, "Reject")

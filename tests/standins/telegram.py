@@ -41,6 +41,7 @@ class Sent:
     document: bytes = b""
     at: float = 0
     under: int | None = None  # the message that it replies to
+    silent: bool = False
 
 
 def labelled(buttons, label):
@@ -243,6 +244,7 @@ class Telegram:
             raise Refusal(403, "Forbidden: bot was blocked by the user")
         message = Sent(next(self._ids), chat, int(params.get("message_thread_id", 0)) or None)
         message.under = (decoded(params.get("reply_parameters")) or {}).get("message_id")
+        message.silent = bool(decoded(params.get("disable_notification")))
         if document := params.get("document"):
             message.filename, message.document = document.filename, document.file.read()
             if not message.document:

@@ -105,7 +105,7 @@ async def test_the_mcp_pages_policy_lets_reads_run_and_asks_about_a_write(world)
     await start(world, policy, [SEND | {"name": name} for name in (*names, "move_file")])
     read, write = (Call(f"post__{name}", {"to": "a"}) for name in names)
     world.ask(read, read, write)
-    await world.card("Run post__write_file")
+    await world.card("Tool: post__write_file")
     assert world.ledger == ['read_text_file {"to": "a"}'] * 2
 
 

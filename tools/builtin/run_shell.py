@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from tools import Context, sandbox, tool
+from tools import Context, Result, sandbox, tool
 from tools.closed import LEFT_OUT
 from tools.function import in_thread
 from tools.settings import ToolSettings
@@ -33,8 +33,12 @@ def preview_shell(context: Context) -> str:
     return "In a sandbox with no network. It can change or delete any workspace file, for good."
 
 
+def as_result(text: str) -> Result:
+    return Result(text, failed=not text.startswith("Exit code 0."))
+
+
 @tool(untrusted=True, timeout=sandbox.SECONDS + 10, preview=preview_shell, requires=needs_sandbox)
-async def run_shell(context: Context, command: Annotated[str, AfterValidator(runnable)]) -> str:
+async def run_shell(context: Context, command: Annotated[str, AfterValidator(runnable)]) -> Result:
     """Run a bash command in the workspace; returns its exit code and output.
 
     Not for the network, or for what another tool does.
@@ -43,9 +47,9 @@ async def run_shell(context: Context, command: Annotated[str, AfterValidator(run
     workspace.lock(alone=True)
     workspace.root.mkdir(parents=True, exist_ok=True)
     if settings.shell_sandbox == "none":
-        return await sandbox.run(sandbox.launcher(command), workspace.root)
+        return as_result(await sandbox.run(sandbox.launcher(command), workspace.root))
     closed = await in_thread(workspace.closed.topmost) if workspace.closed else []
     private = [settings.home, *workspace.protected]
     program = sandbox.confined(command, workspace.root, private, closed)
     text = await sandbox.run(program, workspace.root)
-    return f"{text}\n{LEFT_OUT}" if closed else text
+    return as_result(f"{text}\n{LEFT_OUT}" if closed else text)

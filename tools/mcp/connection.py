@@ -22,7 +22,7 @@ MOST_TOOLS = 1000
 MOST_PAGES = 200
 # The server answered that it didn't take the request up. After any other error it may have acted.
 REFUSALS = (-32600, -32601, -32602)
-KEPT_FIELDS = {"name", "description", "input_schema", "annotations"}
+KEPT_FIELDS = {"name", "title", "description", "input_schema", "annotations"}
 
 
 class Connection:

@@ -37,7 +37,7 @@ async def test_a_grant_ends(world, ending):
     await world.start(GRANTING)
     await grant(world)
     listed = await world.tell("/grants")
-    assert "pay for User111" in listed.text
+    assert "“Pay” for User111 in this chat" in listed.text
     if ending == "policy":
         await world.restart(GRANTING + "limits: {steps: 9}\n")
         await world.sees("pay asks again, because the policy has changed")

@@ -59,7 +59,7 @@ async def test_stop_names_what_the_turn_had_already_done(world):
     world.model.delay = 60
     world.release()
     await world.until(lambda: len(world.model.requests) == 2, "the second request")
-    assert (await world.tell("/stop")).text.endswith("stays done: Run pay · slow · 50.")
+    assert (await world.tell("/stop")).text.endswith("stays done: Pay: to slow, amount 50.")
 
 
 async def test_stop_during_a_download_drops_the_upload(world):

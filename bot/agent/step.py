@@ -11,6 +11,7 @@ from bot.agent.asking import ModelAsker
 from bot.agent.budgets import Budgets
 from bot.agent.context import catalogue
 from bot.agent.context.exposure import distinct
+from bot.agent.context.holders import untrusted_texts
 from bot.agent.context.loading import WindowLoader
 from bot.agent.context.window import Window
 from bot.agent.progress import Progress
@@ -19,6 +20,7 @@ from bot.agent.turns import end_turn
 from bot.cards.notices import tell
 from bot.gate import Gate, Proposal
 from bot.gate.arguments import is_same_call
+from bot.gate.origins import trace
 from bot.gate.validation import NoSuchTool
 from bot.locales import words_for
 from bot.logs import log_about
@@ -105,6 +107,9 @@ class Thinker:
                 requester=conversation.requester,
             )
             proposals.append(await self._gate.validate(call, window.tool_context))
+        with_addresses = [each.call for each in proposals if each.call.addresses]
+        if with_addresses and window.sources:
+            await asyncio.to_thread(trace, with_addresses, untrusted_texts(window))
         return proposals
 
     async def _settle_accounts(self, tx: Transaction, window: Window) -> Conversation | None:

@@ -7,6 +7,7 @@ from bot.agent import history
 from bot.agent.context.exposure import with_speaker
 from bot.cards.notices import tell
 from bot.gate import Gate, Places
+from bot.gate.origins import digests_in
 from bot.store import Call, Chat, Conversation, Entry, Incoming, Transaction
 from bot.store.tables.cards import random_id
 from tools.redaction import redact
@@ -129,6 +130,7 @@ class Turns:
         entry = Entry(chat=item.chat, role="user", sender=item.sender, text=text, details=details)
         entry.typed, entry.untrusted = redact(item.typed), item.untrusted
         await history.record(tx, conversation, entry)
+        await tx.addresses.add(item.chat, item.sender, "typed", digests_in(entry.typed))
         await tx.links.add(item.chat, item.sender, item.links)
         await tx.inbox.remove(item)
 

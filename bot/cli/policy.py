@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -61,6 +61,10 @@ def explain(
         typer.Option(help="A local time such as 2027-01-04T10:00.", show_default="now"),
     ] = None,
     exposed: Annotated[bool, typer.Option("--exposed", help="After untrusted text.")] = False,
+    origin: Annotated[
+        Literal["typed", "approved", "trusted"] | None,
+        typer.Option(help="How the requester knows its addresses.", show_default="they don't"),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what the policy does with a call, and why. Exits 1 if the call is not valid."""
@@ -77,7 +81,9 @@ def explain(
         fail(f"--at: {error}.", as_json)
     try:
         given = parse_arguments(arguments)
-        call = Expectation(tool=tool, args=given, role=roles, at=now, exposed=exposed, expect="ask")
+        call = Expectation(
+            tool=tool, args=given, role=roles, at=now, exposed=exposed, origin=origin, expect="ask"
+        )
         decision = try_call(policy, found, call, settings.admins_context)
     except ToolError as error:
         fail(f"Bad arguments for {found.name}: {error}", as_json)

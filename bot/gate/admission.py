@@ -1,11 +1,13 @@
 """Taking a new call in: it is recorded as denied, approved by the policy, or pending."""
 
 import logging
+from dataclasses import replace
 
 from bot import limits
 from bot.gate import results
 from bot.gate.arguments import is_same_call
 from bot.gate.judge import Judge, deny
+from bot.gate.origins import look_up
 from bot.gate.validation import Proposal
 from bot.logs import log_about
 from bot.store import Call, Transaction
@@ -16,7 +18,8 @@ log = logging.getLogger(__name__)
 async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str) -> Call:
     """Decide on a call and record it. With a `refusal` it is recorded, and ends with that."""
     call = proposal.call.model_copy()  # so that a transaction that fails can be tried again
-    call.verdict = await judge.decide(tx, proposal)
+    await look_up(tx, call)
+    call.verdict = await judge.decide(tx, replace(proposal, call=call))
     if proposal.arguments is not None:
         call.effects = not judge.marks(call).read_only
         refusal = refusal or await why_repeated(tx, call) or await why_too_many(tx, call)

@@ -6,6 +6,7 @@ from bot.gate import results
 from bot.gate.admission import why_repeated
 from bot.gate.approvals import Approvals, expire
 from bot.gate.judge import Judge
+from bot.gate.origins import learn_from_vote
 from bot.gate.outcomes import Allow, Answer, Answered, Approve, Edit, Reject
 from bot.gate.source import Source
 from bot.gate.validation import Proposal
@@ -58,6 +59,8 @@ class Answers:
             read_by = [*call.read_by, person] if saw_all else call.read_by
             await tx.calls.update(call, votes=[*call.votes, person], read_by=read_by)
             tx.calls.note(call, "vote", person, approves=True, policy=self._policy.current.version)
+            if saw_all:
+                await learn_from_vote(tx, call, person)
         if not call.verdict.is_met_by(call.votes):
             await tx.cards.refresh(call.id)
             return Answered.COUNTED

@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from bot.gate.arguments import canonical, parse_arguments
 from bot.gate.judge import Judge
+from bot.gate.origins import look_up_edited
 from bot.gate.outcomes import Edit
 from bot.gate.validation import Proposal, Validator
 from bot.store import Call, Store
@@ -65,6 +66,7 @@ class Editor:
             if proposal.arguments is not None:
                 break
         async with self._store.transaction() as tx:
+            await look_up_edited(tx, old, proposal.call)
             decision = await self._judge.decide(tx, proposal)
         if decision.action == "deny":  # a preview would look at what the policy closes
             return Edit(proposal)

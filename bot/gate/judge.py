@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 from bot.decision import Decision
 from bot.gate import results
 from bot.gate.arguments import stored_arguments
-from bot.gate.origins import is_known_address
+from bot.gate.origins import is_known_address, origins_of
 from bot.gate.source import Source
 from bot.gate.sums import amounts_of, sums_before
 from bot.gate.validation import NoSuchTool, Proposal, invalid
@@ -97,6 +97,7 @@ class Judge:
             grants=await tx.grants.rules_for(call),
             exposed=bool(call.exposure),
             known_address=could_leak and await is_known_address(tx, call, tool, arguments),
+            origins=origins_of(call),
             tool_changed=await has_changed(tx, tool),
             waited=time.time() - call.asked_at if call.asked_at else 0,
             now=datetime.now(self._zone),

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from bot.decision import Decision, teams
 from bot.gate.arguments import parse_arguments
+from bot.gate.origins import origins_of
 from bot.gate.report import policy_texts
 from bot.policy import Policy, Situation, decide, parse_policy
 from bot.policy.totals import TotalKey, amount_in
@@ -154,6 +155,7 @@ async def replay(
             setbacks=call.verdict.setbacks,
             exposed=bool(call.exposure),
             known_address=call.verdict.known_address,
+            origins=origins_of(call),
             asked=has_waited or bool(call.editors),
         )
 

@@ -11,6 +11,7 @@ from bot.gate import results
 from bot.gate.events import Announce, CallCutOff, CallEndedUnheard
 from bot.gate.judge import Judge, deny
 from bot.gate.order import stop_later_calls
+from bot.gate.origins import vouched_for
 from bot.gate.source import Source
 from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
@@ -75,7 +76,10 @@ class Runner:
             tool, proposal.arguments, context, seconds, untrusted, call.effects
         )
         log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
-        await self._store.retry_until_stored(lambda tx: self._finish(tx, call.id, state, result))
+        trusted = vouched_for(call, result) if state == "done" else set()
+        await self._store.retry_until_stored(
+            lambda tx: self._finish(tx, call.id, state, result, trusted)
+        )
 
     async def _has_same_preview(self, proposal: Proposal, context: Context) -> bool:
         if not proposal.call.preview:
@@ -111,7 +115,7 @@ class Runner:
         return decision if call.state == "running" else None
 
     async def _finish(
-        self, tx: Transaction, call_id: str, state: CallState, result: Result
+        self, tx: Transaction, call_id: str, state: CallState, result: Result, trusted: set[str]
     ) -> None:
         call = await tx.calls.get(call_id)
         if not call or call.state != "running":  # its chat was erased meanwhile
@@ -123,6 +127,7 @@ class Runner:
         await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
         if state == "failed":
             await stop_later_calls(tx, call)
+        await tx.addresses.add(call.chat, call.requester, "trusted", trusted)
         await self._source.ended(tx, call, result)
         if call.report == "quiet" and call.effects:
             await self._announce(tx, CallEndedUnheard(call))

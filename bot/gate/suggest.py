@@ -92,7 +92,9 @@ def with_rule(policy: Policy, tool: str, rule: Json) -> Policy:
 def allows(policy: Policy, past: Replayed, roles: frozenset[str]) -> bool:
     """Say whether the file would allow the like of this call, with nothing else against it."""
     nothing_yet = dict.fromkeys(past.situation.sums, Decimal(0))
-    calm = Situation(roles, now=past.situation.now, sums=nothing_yet)
+    calm = Situation(
+        roles, now=past.situation.now, sums=nothing_yet, origins=past.situation.origins
+    )
     return decide(policy, past.tool, past.arguments, calm).action == "allow"
 
 

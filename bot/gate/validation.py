@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from dataclasses import dataclass, replace
-from functools import partial
 
 from bot import limits
 from bot.decision import Decision
 from bot.gate.arguments import canonical, decimals_in, parse_arguments
+from bot.gate.origins import addresses_of
 from bot.gate.results import describe_error
 from bot.store import Call
 from bot.text import shorten
@@ -45,7 +45,7 @@ class Validator:
 
     async def validate(self, call: Call, context: Context) -> Proposal:
         """Validate a new call, and put the validated form of its arguments into it."""
-        proposal = await self._read(call, call.arguments, context)
+        proposal = await self._read(call, call.arguments, context, is_new=True)
         if proposal.arguments is None:
             call.arguments = shorten(call.arguments, limits.ARGUMENT_CHARS)
         else:
@@ -77,10 +77,18 @@ class Validator:
         except (Exception, SystemExit) as error:
             raise ToolError(describe_error(error)) from None
 
-    async def _read(self, call: Call, text: str, context: Context) -> Proposal:
+    async def _read(
+        self, call: Call, text: str, context: Context, is_new: bool = False
+    ) -> Proposal:
+        def read() -> Json:
+            arguments = self._apply_schema(call.tool, text, context)
+            if is_new:
+                call.addresses = addresses_of(arguments)
+            return arguments
+
         try:
             async with asyncio.timeout(limits.PREVIEW_SECONDS):
-                arguments = await in_thread(partial(self._apply_schema, call.tool, text, context))
+                arguments = await in_thread(read)
         except ToolError as fault:
             return Proposal(call, fault=fault)
         except Exception as fault:

@@ -32,13 +32,14 @@ def all_of(answers: Iterable[Answer]) -> Answer:
 
 
 def holds(condition: Condition, value: Any) -> Answer:
-    names = condition.model_fields_set
+    """Judge a value by the operators that need nothing else: all but `origin`."""
+    names = condition.model_fields_set - {"origin"}
     return all_of(OPERATORS[name](value, getattr(condition, name)) for name in names)
 
 
 def resembles(condition: Condition, value: Any) -> bool:
     """Say whether the text could meet the condition if read otherwise, as ' Mallory' could."""
-    names = condition.model_fields_set
+    names = condition.model_fields_set - {"origin"}
     return isinstance(value, str) and all(
         could_meet(name, value, getattr(condition, name)) for name in names
     )

@@ -8,7 +8,7 @@ from decimal import Decimal
 from bot.decision import NOT_GRANTABLE, Action, Decision
 from bot.policy.findings import findings, ruling
 from bot.policy.groups import without_repeats
-from bot.policy.matching import Facts
+from bot.policy.matching import Facts, Origins
 from bot.policy.model import Policy
 from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
@@ -34,6 +34,7 @@ class Situation:
     waited: float = 0  # seconds since its card was raised
     now: datetime | None = None  # in SIGNOFF_TIMEZONE. None is doubt
     sums: Mapping[TotalKey, Decimal | None] = field(default_factory=dict)  # of earlier calls
+    origins: Origins = field(default_factory=dict)  # an address that it lacks is in doubt
 
 
 def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) -> Decision:
@@ -53,7 +54,7 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return Decision("deny", "stranger")
     if situation.paused and not marks.read_only:
         return Decision("deny", "paused")
-    facts = Facts(arguments, tool.parameters, situation.now)
+    facts = Facts(arguments, tool.parameters, situation.now, situation.origins)
     found = ruling(policy, tool.name, situation.roles, facts, situation.sums)
     ruled = found.decision
     if ruled.action == "deny":

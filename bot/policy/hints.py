@@ -2,7 +2,7 @@
 
 from tools.errors import did_you_mean, opposite_of
 
-OPERATORS = ("glob", "regex", "path_under", "host_in", "runs", "min", "max")
+OPERATORS = ("glob", "regex", "path_under", "host_in", "runs", "origin", "min", "max")
 SWITCHES = (
     "irreversible",
     "untrusted",

@@ -1,6 +1,6 @@
 """Whether a rule matches a call: surely (True), possibly (None) or not at all (False)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,6 +11,8 @@ from bot.policy.runs import is_plain, shows_sign_of
 from bot.policy.schema import Condition, Rule
 from tools.base import Json
 
+Origins = Mapping[str, Collection[str]]  # how the requester knows each address, by its text
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -19,6 +21,7 @@ class Facts:
     arguments: Json
     schema: Json = field(default_factory=dict)  # says which keys the tool declares
     now: datetime | None = None
+    origins: Origins = field(default_factory=dict)
 
 
 def match(rule: Rule, facts: Facts) -> Answer:
@@ -54,8 +57,19 @@ def meets(path: str, condition: Condition, facts: Facts, to_deny: bool = False) 
         elif condition.model_fields_set == {"exists"}:
             answers.add(True)
         else:
-            answers.update(item_meets(condition, item, to_deny) for item in items_of(found))
+            for item in items_of(found):
+                by_origin = has_origin(condition, item, facts.origins)
+                answers.add(all_of([item_meets(condition, item, to_deny), by_origin]))
     return None if len(answers) > 1 else next(iter(answers), False)
+
+
+def has_origin(condition: Condition, value: object, origins: Origins) -> Answer:
+    """Judge `origin`. There is no telling unless the whole value is one address."""
+    if "origin" not in condition.model_fields_set:
+        return True
+    if not isinstance(value, str) or value not in origins:
+        return None
+    return any(origin in origins[value] for origin in condition.origin or ())
 
 
 def item_meets(condition: Condition, value: object, to_deny: bool) -> Answer:

@@ -29,9 +29,11 @@ def all_implied(narrow: Mapping[str, Condition], wide: Mapping[str, Condition]) 
 
 
 def implies(narrow: Condition, wide: Condition) -> bool:
+    if wide.origin and not (narrow.origin and set(narrow.origin) <= set(wide.origin)):
+        return False
     if values := ([narrow.equals] if narrow.equals is not None else narrow.in_):
         return all(holds(wide, value) for value in values)
-    for operator in wide.model_fields_set:
+    for operator in wide.model_fields_set - {"origin"}:
         ours, theirs = getattr(narrow, operator), getattr(wide, operator)
         pick = {"min": max, "max": min}.get(operator)
         if ours is None or ours != (pick(ours, theirs) if pick else theirs):

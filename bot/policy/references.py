@@ -15,7 +15,7 @@ from tools.registry import Registry
 
 KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
 NEEDS = dict.fromkeys(("min", "max", "totals"), "a number")
-NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in", "runs"), "text")
+NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in", "runs", "origin"), "text")
 
 
 def check_references(document: Document, tools: Registry) -> Iterator[Fault]:

@@ -103,6 +103,9 @@ class ApprovalKeys(Section):
     """Whether approvers see the requester's own words."""
 
 
+Origin = Annotated[Literal["typed", "approved", "trusted"], BeforeValidator(lower)]
+
+
 class Condition(Section):
     equals: Scalar | None = None
     in_: Annotated[list[Scalar], Listed] | None = Field(None, alias="in")
@@ -121,6 +124,9 @@ class Condition(Section):
         Annotated[list[Annotated[str, AfterValidator(command_prefix)]], NotEmpty, Listed] | None
     ) = None
     """Leading words, one of which every command in a shell text must begin with."""
+    origin: Annotated[list[Origin], NotEmpty, Listed] | None = None
+    """The value is one address that the requester typed, approved before or got from a trusted
+    result."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -227,6 +233,8 @@ class Expectation(Section):
     """The time of the call, such as 2027-01-04T10:00, in SIGNOFF_TIMEZONE."""
     exposed: bool = False
     """Decide as if the chat held untrusted text."""
+    origin: Origin | None = None
+    """Decide as if the requester knew every address in `args` this way. Else none is known."""
     expect: Action
     approvers: Approvers | None = None
     """All the roles that are asked, or how many people from each."""

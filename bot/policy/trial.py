@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from bot.addresses import addresses_in_arguments
 from bot.decision import Decision
 from bot.policy.decide import Situation, decide
 from bot.policy.document import Fault
@@ -16,8 +17,11 @@ def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) ->
     """Decide on an imagined first call. Raises ToolError if its arguments fail validation."""
     now = test.at.astimezone(context.timezone) if test.at and test.at.tzinfo else test.at
     sums = dict.fromkeys(policy.totals(tool.name), Decimal(0))
-    situation = Situation(frozenset(test.role), exposed=test.exposed, now=now, sums=sums)
-    return decide(policy, tool, tool.validate(test.args, context), situation)
+    arguments, known_as = tool.validate(test.args, context), [test.origin] if test.origin else []
+    origins = {found.text: known_as for found in addresses_in_arguments(arguments)}
+    roles = frozenset(test.role)
+    situation = Situation(roles, exposed=test.exposed, now=now, sums=sums, origins=origins)
+    return decide(policy, tool, arguments, situation)
 
 
 def run_tests(policy: Policy, tools: Registry, context: Context) -> Iterator[Fault]:

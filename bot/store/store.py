@@ -12,6 +12,7 @@ from typing import Self, TypeVar
 from bot.store.copies import back_up
 from bot.store.migrate import migrate
 from bot.store.sql import Chat, Database, Session, Signal, StoreError, Topic
+from bot.store.tables.addresses import Addresses
 from bot.store.tables.audit import Audit, Event
 from bot.store.tables.calls import Call, Calls
 from bot.store.tables.cards import Cards
@@ -57,6 +58,7 @@ class Transaction:
         self.erasure = Erasure(session, self.audit)
         self.figures = Figures(session)
         self.grants = Grants(session)
+        self.addresses = Addresses(session)
         self.links = Links(session)
         self.questions = Questions(session)
         self.outbox = Outbox(session)

@@ -55,7 +55,8 @@ class WindowLoader:
             window.system += f"\n{IN_A_GROUP}"
         memories = await tx.memories.of(chat)
         window.system += describe_memories(memories, conversation.requester, in_group)
-        if any(memory.exposes(conversation.requester) for memory in memories):
+        window.untrusted_memories = [m.text for m in memories if m.exposes(conversation.requester)]
+        if window.untrusted_memories:
             await add_lasting_source(tx, window, "memory")
         offered = [self._tools.known[spec.name] for spec in window.tools]
         for tool in await unaccepted(tx, [tool for tool in offered if tool.server]):

@@ -36,6 +36,7 @@ class Window:
     entries: list[Entry]
     tool_context: Context  # the requester's time zone and the chat's workspace
     sources: list[str] = field(default_factory=list)  # of all untrusted text in it, newest last
+    untrusted_memories: list[str] = field(default_factory=list)
     allowed: list[str] | None = None
     provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large

@@ -18,7 +18,7 @@ class Erasure:
 
     async def of_chat(self, chat: Chat, by: int) -> None:
         """Erase a chat's words. What its other calls did stays: nobody erases their own tracks."""
-        for table in ("messages", "memories", "inbox", "errands"):
+        for table in ("messages", "memories", "inbox", "errands", "addresses"):
             await self.session.run(f"DELETE FROM {table} WHERE chat = ?", chat)
         own_words = f"chat = ? AND tool IN {MEMORY_TOOLS}"
         while await self._calls(own_words, chat) or await self._events(by, own_words, chat):
@@ -33,6 +33,7 @@ class Erasure:
         for chat in {row["chat"] for row in rows}:  # a summary may retell what has just gone
             await self.session.run("UPDATE conversations SET summary = '' WHERE chat = ?", chat)
         calls = await self._calls("created_at < ?", cutoff)
+        rows += await self._addresses(cutoff)
         before = timestamp(datetime.fromtimestamp(cutoff, UTC))
         in_use = "SELECT 1 FROM calls WHERE id = audit.call AND report <> 'done'"
         old = f"chat IS NOT NULL AND time < ? AND NOT EXISTS ({in_use})"
@@ -50,6 +51,12 @@ class Erasure:
             for table in ("cards", "questions"):
                 await self.session.run(f"DELETE FROM {table} WHERE call = ?", row["id"])
         return bool(rows)
+
+    async def _addresses(self, cutoff: float) -> list[dict[str, Any]]:
+        key = "person, digest, origin, chat"
+        some = f"SELECT {key} FROM addresses WHERE seen_at < ? LIMIT {PAGE_ROWS}"
+        sql = f"DELETE FROM addresses WHERE ({key}) IN ({some}) RETURNING chat"
+        return await self.session.run(sql, cutoff)
 
     async def _events(self, by: int | None, where: str, value: Any) -> bool:
         where = f"content IS NOT NULL AND {where}"

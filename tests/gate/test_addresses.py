@@ -1,0 +1,177 @@
+"""Which addresses a requester knows, and what a rule may do with that."""
+
+import time
+
+import pytest
+
+from bot import limits
+from bot.gate import Approve, Reject
+from bot.gate.origins import digests_in, trace
+from bot.store import Chat
+from tests.gate.rig import ADMIN, MEMBER, SECOND_ADMIN
+from tools import tool
+
+ANN, EVE = "ann@example.com", "eve@outside.test"
+TO_THOSE_TYPED = "{rules: [{when: {to: {origin: [typed]}}, action: allow}]}"
+
+
+@tool(read_only=True)
+def contacts(name: str = "") -> str:
+    """List the contacts."""
+    return f"{ANN} {name}"
+
+
+@tool(read_only=True, untrusted=True)
+def letter() -> str:
+    """Read a letter."""
+    return ANN
+
+
+@tool
+def mail(to: list[str], body: str = "") -> str:
+    """Send mail."""
+    return "sent"
+
+
+@pytest.fixture(autouse=True)
+def more_tools(rig):
+    rig.tools.add([contacts, letter, mail])
+
+
+async def type_in(rig, text, by=ADMIN):
+    await rig.do(lambda tx: tx.addresses.add(Chat(by), by, "typed", digests_in(text)))
+
+
+async def origins(rig, address, by=ADMIN):
+    [found] = (await rig.get(await rig.submit("mail", {"to": [address]}, by=by))).addresses
+    return found.origins
+
+
+async def test_a_typed_address_is_known_to_that_person_alone(rig):
+    await type_in(rig, "Write to Ann@Example.com.")
+    assert await origins(rig, ANN) == ("typed",)
+    assert await origins(rig, EVE) == await origins(rig, ANN, by=MEMBER) == ()
+
+
+@pytest.mark.parametrize(
+    "person, answer, expected",
+    [
+        (ADMIN, Approve(saw_all=True), ("approved",)),
+        (ADMIN, Approve(), ()),
+        (ADMIN, Reject(), ()),
+        (SECOND_ADMIN, Approve(saw_all=True), ()),
+    ],
+)
+async def test_only_ones_own_vote_on_a_card_that_showed_it_counts(rig, person, answer, expected):
+    await rig.adopt(pay="{approval: {approvers: [admin]}}")
+    call = await rig.ask("pay", {"to": ANN})
+    await rig.answer(call, person, answer)
+    assert (await rig.work(call)).ended
+    assert await origins(rig, ANN) == expected
+
+
+@pytest.mark.parametrize(
+    "name, arguments, exposure, expected",
+    [
+        ("contacts", {"name": "Ann"}, "", ("trusted",)),
+        ("contacts", {}, "forward", ("trusted",)),
+        ("contacts", {"name": "Ann"}, "forward", ()),
+        ("contacts", {"name": ANN}, "", ()),
+        ("letter", {}, "", ()),
+    ],
+)
+async def test_a_result_vouches_only_for_what_it_cannot_owe_to_others(
+    rig, name, arguments, exposure, expected
+):
+    await rig.adopt(**{name: "{action: allow}"})
+    assert (await rig.ask(name, arguments, exposure=exposure)).state == "done"
+    assert await origins(rig, ANN) == expected
+
+
+async def test_past_the_limit_the_rest_is_unknown(rig):
+    await rig.adopt(mail=TO_THOSE_TYPED)
+    many = [f"p{number}@example.com" for number in range(limits.ADDRESSES_PER_CALL + 2)]
+    await type_in(rig, " ".join(many))
+    assert (await rig.submit("mail", {"to": many[:-2]})).state == "approved"
+    call = await rig.submit("mail", {"to": many})
+    assert [each.is_the_rest for each in call.addresses if not each.is_known] == [True]
+    assert call.state == "pending"
+
+
+async def test_the_first_text_that_held_the_whole_address_is_named(rig):
+    call = (await rig.propose("mail", {"to": [EVE, ANN], "body": "+49301234567"})).call
+    texts = [("upload", f"st{EVE}"), ("forward", f"{EVE}, +49 30 1234567"), ("memory", EVE)]
+    trace([call], texts)
+    assert [each.held_by for each in call.addresses] == ["forward", "", "forward"]
+
+
+@pytest.mark.parametrize(
+    "editor, added", [(ADMIN, (("typed",), "")), (SECOND_ADMIN, ((), "speaker"))]
+)
+async def test_an_edit_adds_the_editors_address_and_clears_no_other(rig, editor, added):
+    await rig.adopt(mail="{approval: {approvers: [admin]}}")
+    proposal = await rig.propose("mail", {"to": [EVE]})
+    trace([proposal.call], [("forward", EVE)])
+    [call] = await rig.do(rig.gate.submit, [proposal])
+    edit = await rig.gate.prepare_edit(await rig.work(call), editor, "to", f"{EVE}, {ANN}")
+    await rig.answer(call, editor, edit)
+    edited = (await rig.calls())[-1]
+    assert [(each.origins, each.held_by) for each in edited.addresses] == [((), "forward"), added]
+
+
+async def test_a_call_is_looked_up_once(rig):
+    await rig.adopt(mail=TO_THOSE_TYPED)
+    await type_in(rig, ANN)
+    call = await rig.submit("mail", {"to": [ANN]})
+    await rig.store.database.run("DELETE FROM addresses")
+    assert (await rig.work(call)).state == "done"
+
+
+@pytest.mark.parametrize(
+    "erase",
+    [
+        lambda tx: tx.erasure.of_chat(Chat(ADMIN), ADMIN),
+        lambda tx: tx.erasure.page_before(time.time() + 1),
+    ],
+)
+async def test_only_a_digest_is_kept_until_it_is_erased(rig, erase):
+    await type_in(rig, ANN)
+    [row] = await rig.store.database.run("SELECT * FROM addresses")
+    assert "ann" not in str(row)
+    await rig.do(erase)
+    assert await origins(rig, ANN) == ()
+
+
+@pytest.mark.parametrize(
+    "to, action",
+    [
+        ([ANN], "allow"),
+        ([ANN.upper()], "allow"),
+        ([EVE], "ask"),
+        ([ANN, EVE], "ask"),
+        ([f"{ANN}, eve"], "ask"),
+        ([f"{ANN}\u200b"], "ask"),
+        ([f"{ANN}."], "ask"),
+        (["ann"], "ask"),
+        ([], "ask"),
+    ],
+)
+async def test_origin_loosens_only_for_whole_known_addresses(rig, to, action):
+    await type_in(rig, ANN)
+    await rig.adopt(mail=TO_THOSE_TYPED)
+    assert (await rig.submit("mail", {"to": to})).verdict.action == action
+    await rig.adopt(mail="{action: allow, rules: [{unless: {to: {origin: typed}}, action: ask}]}")
+    assert (await rig.submit("mail", {"to": to})).verdict.action == action
+
+
+@pytest.mark.parametrize("condition", ["{origin: approved}", "{origin: typed, host_in: [a.com]}"])
+async def test_another_origin_or_operator_still_has_to_hold(rig, condition):
+    await type_in(rig, ANN)
+    await rig.adopt(mail=f"{{rules: [{{when: {{to: {condition}}}, action: allow}}]}}")
+    assert (await rig.submit("mail", {"to": [ANN]})).state == "pending"
+
+
+async def test_a_call_and_a_result_with_no_address_cost_no_sql(rig):
+    await rig.store.database.run("DROP TABLE addresses")
+    await type_in(rig, "What is my balance on 2027-01-04?")
+    assert (await rig.ask("balance")).state == "done"

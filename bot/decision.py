@@ -18,6 +18,7 @@ NOT_GRANTABLE = {
     "asked",
     "total",
     "not_plain",
+    "no_undo",
 }
 
 
@@ -53,6 +54,7 @@ class Decision(BaseModel, frozen=True):
     policy: str = ""  # its version
     setbacks: tuple[str, ...] = ()  # these two as in the Situation, for replaying the decision
     known_address: bool = False
+    receipt: bool = False  # it runs unasked, and is to be reported
 
     def __init__(
         self,

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=policy.schema.json
-# For one person. The assistant looks freely, and asks before it changes anything.
+# For one person. The assistant looks freely, reports what can be undone, and asks about the rest.
 # A saved change applies at once. `signoff policy check` finds mistakes and runs the tests below.
 
 roles:
@@ -11,7 +11,7 @@ groups: []  # The group chats that the bot serves.
 default: ask  # For every tool that isn't listed, your own included.
 
 approval:
-  approvers: [requester]  # Whoever asked decides.
+  approvers: [admin]  # The mail, services and servers are yours. `requester` below is whoever asked.
   timeout: 24h
 
 tools:
@@ -24,31 +24,73 @@ tools:
   search_files: {action: allow}
   send_file: {action: allow}
   web_search: {action: allow}
-  fetch_url: {action: allow}  # Once untrusted text was read, an address that the model made up asks.
+  # Once untrusted text was read, an address that the model made up asks.
+  fetch_url: {action: allow, approval: {approvers: [requester]}}
   find_tools: {action: allow}
   search_history: {action: allow}
   list_tasks: {action: allow}
 
-  # These change only the assistant's own notes, which /memory and /tasks show.
-  remember: {action: allow, irreversible: false}
-  forget: {irreversible: true}
-  schedule_task: {action: allow, irreversible: false}  # A task's own calls pass this policy later.
-  cancel_task: {action: allow, irreversible: false}
+  # These change only the assistant's own notes, which /memory shows.
+  remember: {action: allow, irreversible: false, approval: {approvers: [requester]}}
+  forget: {irreversible: true, approval: {approvers: [requester]}}
 
-  # These change files. `grant` adds a button that stops the questions for a while.
-  write_file: {irreversible: true, approval: {grant: 30m}}
-  edit_file: {irreversible: true, approval: {grant: 30m}}
-  delete_file: {irreversible: true}
-  restore_file: {action: allow, irreversible: false}
+  # These run unasked, even once untrusted text was read, and leave a receipt with an Undo button.
+  # Past the rate limit they ask whoever wanted them: each chat has its own files and reminders.
+  write_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  edit_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  move_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  schedule_task:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 20, per: 1h}
+    approval: {approvers: [requester]}
+    rules:
+      - when: {act: {equals: true}}
+        action: ask
+        reason: the assistant will act on this later, by itself
+  cancel_task:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 20, per: 1h}
+    approval: {approvers: [requester]}
+
+  delete_file: {irreversible: true, approval: {approvers: [requester]}}
+  restore_file: {action: allow, irreversible: false, approval: {approvers: [requester]}}
 
   # These reach further. Each is offered once it is set up; `signoff doctor` says how.
   send_email: {irreversible: true}
-  run_shell: {irreversible: true}
   http_request: {irreversible: true}
+  # `grant` adds a button that stops the questions for a while. It outlasts untrusted text, such as
+  # a command's own output, only in the sandbox.
+  run_shell: {irreversible: true, approval: {grant: 30m, grant_despite_untrusted: true}}
 
 tests:
-  - {tool: read_file, args: {path: report.txt}, expect: allow}
-  - {tool: write_file, args: {path: report.txt, content: ""}, expect: ask}
-  - {tool: delete_file, args: {path: report.txt}, expect: ask}
-  - {tool: run_shell, args: {command: ls}, expect: ask}
-  - {tool: fetch_url, args: {url: "https://example.com"}, exposed: true, expect: ask}
+  - {tool: read_file, args: {path: report.txt}, role: member, expect: allow}
+  - {tool: write_file, args: {path: report.txt, content: ""}, role: member, exposed: true, expect: allow}
+  - {tool: schedule_task, args: {text: Call Anna, in_minutes: 5}, role: member, exposed: true, expect: allow}
+  - tool: schedule_task
+    args: {text: Check the news, in_minutes: 5, act: true}
+    role: member
+    expect: ask
+    approvers: [requester]
+  - {tool: remember, args: {fact: Likes tea}, role: member, exposed: true, expect: ask}
+  - {tool: delete_file, args: {path: report.txt}, role: member, expect: ask}
+  - {tool: run_shell, args: {command: ls}, role: member, expect: ask, approvers: [admin]}
+  - {tool: fetch_url, args: {url: "https://example.com"}, role: member, exposed: true, expect: ask}

@@ -31,26 +31,65 @@ tools:
   search_history: {action: allow}
   list_tasks: {action: allow}
 
-  # These change only the assistant's own notes, which /memory and /tasks show.
-  remember: {action: allow, irreversible: false}
-  forget: {irreversible: true}
-  schedule_task: {action: allow, irreversible: false}  # A task's own calls pass this policy later.
-  cancel_task: {action: allow, irreversible: false}
+  # These change only the assistant's own notes, which /memory shows.
+  remember: {action: allow, irreversible: false, approval: {approvers: [requester]}}
+  forget: {irreversible: true, approval: {approvers: [requester]}}
 
-  # These change files. Each chat has a workspace of its own, so its people may decide.
-  write_file: {irreversible: true, approval: {approvers: [requester], grant: 30m}}
-  edit_file: {irreversible: true, approval: {approvers: [requester], grant: 30m}}
+  # These run unasked, even once untrusted text was read, and leave a receipt with an Undo button.
+  # Past the rate limit they ask whoever wanted them: each chat has its own files and reminders.
+  write_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  edit_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  move_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
+  schedule_task:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 20, per: 1h}
+    approval: {approvers: [requester]}
+    rules:
+      - when: {act: {equals: true}}
+        action: ask
+        reason: the assistant will act on this later, by itself
+  cancel_task:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 20, per: 1h}
+    approval: {approvers: [requester]}
+
   delete_file: {irreversible: true}
-  restore_file: {action: allow, irreversible: false}
+  restore_file: {action: allow, irreversible: false, approval: {approvers: [requester]}}
 
   # These reach further. Each is offered once it is set up; `signoff doctor` says how.
   send_email: {irreversible: true}
-  run_shell: {irreversible: true}
   http_request: {irreversible: true}
+  run_shell: {irreversible: true}
 
 tests:
   - {tool: read_file, args: {path: report.txt}, role: member, expect: allow}
-  - {tool: write_file, args: {path: report.txt, content: ""}, role: member, expect: ask}
+  - {tool: write_file, args: {path: report.txt, content: ""}, role: member, exposed: true, expect: allow}
+  - {tool: schedule_task, args: {text: Call Anna, in_minutes: 5}, role: member, exposed: true, expect: allow}
+  - tool: schedule_task
+    args: {text: Check the news, in_minutes: 5, act: true}
+    role: member
+    expect: ask
+    approvers: [requester]
+  - {tool: remember, args: {fact: Likes tea}, role: member, exposed: true, expect: ask}
   - {tool: delete_file, args: {path: report.txt}, role: member, expect: ask}
-  - {tool: run_shell, args: {command: ls}, role: member, expect: ask}
+  - {tool: run_shell, args: {command: ls}, role: member, expect: ask, approvers: [admin]}
   - {tool: fetch_url, args: {url: "https://example.com"}, role: member, exposed: true, expect: ask}

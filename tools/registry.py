@@ -23,6 +23,7 @@ class Registry:
     def __init__(self, settings: ToolSettings) -> None:
         self.settings = settings
         self.known: dict[str, Tool] = {}
+        self.for_people: dict[str, Tool] = {}  # behind a button; no model sees or calls these
         self.custom: set[str] = set()
         self.unusable: set[str] = set()
         self.servers: dict[str, Server] = {}
@@ -31,6 +32,10 @@ class Registry:
     def named(self, name: str) -> Tool | None:
         """Find a tool by its name in any letter case, as the policy file names them."""
         return next((t for t in self.known.values() if t.name.lower() == name.lower()), None)
+
+    def find(self, name: str, in_person: bool) -> Tool | None:
+        """Find the tool that a call names, among those open to whoever made the call."""
+        return self.known.get(name) or (self.for_people.get(name) if in_person else None)
 
     def may_be_absent(self, name: str) -> bool:
         """Say whether the name belongs to an MCP server that is disabled or isn't answering."""

@@ -9,6 +9,7 @@ from bot.agent.progress import Progress
 from bot.agent.step import Thinker
 from bot.agent.turns import Turns
 from bot.agent.uploads import Uploads
+from bot.cards.receipts import Receipts
 from bot.gate import Gate, Step
 from bot.store import Chat, Store, StoreError, Transaction
 
@@ -24,7 +25,9 @@ class Agent:
         thinker: Thinker,
         uploads: Uploads,
         progress: Progress,
+        receipts: Receipts,
     ) -> None:
+        self._receipts = receipts
         self._store, self._gate, self._turns = store, gate, turns
         self._thinker, self._uploads, self._progress = thinker, uploads, progress
         self._closing = False
@@ -62,6 +65,9 @@ class Agent:
             conversation = await tx.conversations.find(chat)
             if conversation.turn and all(call.ended for call in calls if call.report == "reply"):
                 await history.answer_calls(tx, conversation, calls)
+            elif conversation.owes_receipt:  # however the turn has ended, or if it waits for a card
+                await self._receipts.send_due(tx, conversation)
+                continue
             elif (item := await tx.inbox.head(chat)) and item.attachments and not item.ready_at:
                 return partial(self._stoppably, chat, partial(self._uploads.take_in, item))
             elif not await self._turns.begin_next(tx, conversation, calls, item):

@@ -29,6 +29,7 @@ class ChatContext(Context):
     call: Call
     in_group: bool
     by_admin: bool
+    default_zone: ZoneInfo  # of people who have set none
     permitted_tools: Callable[[], list[Tool]]
 
 
@@ -92,6 +93,7 @@ class ChatSource:
             call=call,
             in_group=self.places.is_group(call.chat),
             by_admin=self._policy.current.is_admin(call.requester),
+            default_zone=self._settings.zone,
             permitted_tools=partial(self._catalogue.permitted_to, call.requester),
         )
 
@@ -99,6 +101,8 @@ class ChatSource:
         return (await tx.conversations.find(call.chat)).times_exposed
 
     async def started(self, tx: Transaction, call: Call) -> None:
+        if call.receipt:
+            await tx.conversations.update(await tx.conversations.find(call.chat), owes_receipt=True)
         self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:

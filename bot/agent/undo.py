@@ -1,17 +1,20 @@
-"""/undo: a call to restore_file that a person makes. It passes the gate like any other."""
+"""/undo and a receipt's Undo: calls that a person makes. They pass the gate like any other."""
 
 from functools import partial
 
 from bot.agent.source import ChatSource
-from bot.cards.notices import tell
+from bot.cards.notices import notify, tell
 from bot.cards.phrases import one_line
 from bot.gate import Gate, Proposal
 from bot.gate.arguments import canonical
-from bot.store import Call, Chat, Person, Transaction
+from bot.locales import words_for
+from bot.policy.model import UNDO
+from bot.store import Button, Call, Chat, Person, Transaction
 from bot.store.store import Writes
 from bot.store.tables.cards import random_id
+from tools.base import Json
 from tools.function import in_thread
-from tools.trash import KEPT_DAYS
+from tools.trash import KEPT_DAYS, Version
 
 MOST_NAMED = 10
 
@@ -22,27 +25,101 @@ class Undo:
 
     async def prepare(self, chat: Chat, person: Person, path: str) -> Writes:
         """Look in the trash for this file, or else the newest one, and return what to record."""
-        context = self._source.plain_context(chat, person)
-        workspace = self._source.workspace_for(chat, person.id, "restore_file", {})
-        versions = await in_thread(workspace.versions)
-        kept = list(dict.fromkeys(version.path for version in versions))
+        kept = await self._newest_versions(chat, person)
         if not kept:
             return lambda tx: tell(tx, chat, person.id, "undo.nothing", count=KEPT_DAYS)
         if path and path not in kept:
-            names = one_line(", ".join(kept[:MOST_NAMED]), 1000)
+            names = one_line(", ".join(list(kept)[:MOST_NAMED]), 1000)
             return lambda tx: tell(tx, chat, person.id, "undo.which", names=names)
+        version = kept[path or next(iter(kept))]
+        proposal = await self._propose_restoring(chat, person, version)
+        if path:
+            return partial(self._restore, proposal)
+        return partial(self._restore_or_ask, proposal, person, version)
+
+    async def prepare_version(self, chat: Chat, person: Person, name: str) -> Writes:
+        """Restore the version that /undo asked about, unless its file has a newer one by now."""
+        for version in (await self._newest_versions(chat, person)).values():
+            if version.folder.name == name:
+                return partial(self._restore, await self._propose_restoring(chat, person, version))
+        return lambda tx: tell(tx, chat, person.id, "undo.outdated")
+
+    async def propose_for_receipt(self, chat: Chat, person: Person, receipt: str) -> Proposal:
+        return await self._propose(chat, person, UNDO, {"receipt": receipt}, undoing_turn(receipt))
+
+    async def submit_once(
+        self, tx: Transaction, proposal: Proposal, receipt: str, is_admin: bool
+    ) -> None:
+        """Submit a receipt's Undo, unless an earlier tap has got there first."""
+        chat, person = proposal.call.chat, proposal.call.requester
+        if refusal := await why_not_undo(tx, receipt, chat, person, is_admin):
+            await tell(tx, chat, person, refusal)
+        elif (call := await self._gate.submit_signed(tx, proposal)).ended:
+            key = "receipt.paused" if call.ending == "paused" else "tap.gone"
+            await tell(tx, chat, person, key)
+
+    async def _newest_versions(self, chat: Chat, person: Person) -> dict[str, Version]:
+        """Return each file's newest kept version, the newest of all first."""
+        workspace = self._source.workspace_for(chat, person.id, "restore_file", {})
+        newest: dict[str, Version] = {}
+        for version in await in_thread(workspace.versions):
+            newest.setdefault(version.path, version)
+        return newest
+
+    async def _propose_restoring(self, chat: Chat, person: Person, version: Version) -> Proposal:
+        arguments = {"path": version.path}
+        return await self._propose(chat, person, "restore_file", arguments, random_id())
+
+    async def _propose(
+        self, chat: Chat, person: Person, tool: str, arguments: Json, turn: str
+    ) -> Proposal:
         call = Call(
             chat=chat,
-            turn=random_id(),
-            tool="restore_file",
-            arguments=canonical({"path": path or kept[0]}),
+            turn=turn,
+            tool=tool,
+            arguments=canonical(arguments),
             requester=person.id,
+            in_person=True,
             report="quiet",
         )
-        return partial(self._submit, await self._gate.validate(call, context))
+        return await self._gate.validate(call, self._source.plain_context(chat, person))
 
-    async def _submit(self, proposal: Proposal, tx: Transaction) -> None:
+    async def _restore_or_ask(
+        self, proposal: Proposal, person: Person, version: Version, tx: Transaction
+    ) -> None:
+        """Restore the version if the chat's last action replaced it, and else offer to."""
+        chat, kept_at = proposal.call.chat, int(version.folder.name) / 10**9
+        if not await tx.calls.has_acted_since(chat, kept_at):
+            await self._restore(proposal, tx)
+            return
+        words = words_for(person.language)
+        when = words.moment(kept_at, self._source.zone_of(person))
+        question = words("undo.older", path=one_line(version.path, 200), when=when)
+        button = Button.to("restore", version.folder.name, words("undo.older_button"))
+        await notify(tx, chat, question, button)
+
+    async def _restore(self, proposal: Proposal, tx: Transaction) -> None:
         # The command is their approval. Nothing is lost by it: what it replaces is kept in turn.
         call = await self._gate.submit_signed(tx, proposal)
         if call.ended:
             await tell(tx, call.chat, call.requester, "undo.refused")
+
+
+def undoing_turn(receipt: str) -> str:
+    """Name the turn that all tries at one receipt's Undo share."""
+    return f"undo-{receipt}"
+
+
+async def why_not_undo(
+    tx: Transaction, receipt: str, chat: Chat, person: int, is_admin: bool
+) -> str:
+    """Name the sentence that refuses this tap on Undo, or return "" if it may go ahead."""
+    calls = await tx.calls.on_receipt(receipt)
+    if not any(call.chat == chat and (call.changes or call.task_changes) for call in calls):
+        return "tap.gone"
+    if calls[0].requester != person and not is_admin:
+        return "receipt.not_yours"
+    tries = await tx.calls.of_turn(undoing_turn(receipt))
+    if any(not call.ended or call.state in ("done", "unknown") for call in tries):
+        return "receipt.already"
+    return ""

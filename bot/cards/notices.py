@@ -3,9 +3,11 @@
 from zoneinfo import ZoneInfo
 
 from bot.cards.phrases import describe_source, outcome_of, title_of, words_of
+from bot.cards.receipts import Receipts
 from bot.gate import Places, events
 from bot.locales import words_for
 from bot.policy import PolicyInForce
+from bot.policy.model import UNDO
 from bot.store import Button, Call, Chat, Grant, Outgoing, Transaction
 from bot.text import shorten
 
@@ -59,6 +61,8 @@ class Notices:
         match event:
             case events.CallCutOff(call):
                 await report_on(tx, call, "turn.unknown")
+            case events.CallEndedUnheard(call) if call.tool == UNDO and call.state == "done":
+                await Receipts(self._default_zone).report_undone(tx, call)
             case events.CallEndedUnheard(call):
                 await report_on(tx, call, "turn.ended" if call.reply else "turn.outcome")
             case events.CardStillWaits():

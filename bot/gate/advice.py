@@ -89,7 +89,8 @@ def read_only_hints(policy: Policy, tools: Registry) -> Json:
 def nearest_preset(policy: Policy) -> str:
     if policy.file.default == "deny":
         return "readonly"
-    return "personal" if policy.file.approval.approvers in (None, [REQUESTER]) else "team"
+    own_files = policy.entry("delete_file").approval.approvers or policy.file.approval.approvers
+    return "personal" if own_files in (None, [REQUESTER]) else "team"
 
 
 def unlisted_in(policy: Policy, preset: str) -> Iterator[tuple[str, Json]]:

@@ -42,7 +42,7 @@ class Gate:
         zone: tzinfo = UTC,
     ) -> None:
         self._store, self._source, self._announce = store, source, announce
-        self._validator = validator = Validator(tools)
+        self._validator = validator = Validator(tools, policy)
         self._judge = judge = Judge(tools, policy, source, zone)
         self.approvals = Approvals(store, policy, validator, judge, places, announce)
         self.recovery = Recovery(store, validator, source, announce)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from bot.decision import Decision
@@ -17,6 +18,7 @@ from bot.store import Call, StoreError, Transaction
 from bot.store.tables.calls import Amounts
 from tools import Tool, ToolError
 from tools.base import Json, Marks
+from tools.builtin.run_shell import run_shell
 from tools.errors import did_you_mean
 from tools.registry import Registry
 
@@ -46,11 +48,13 @@ class Judge:
 
     async def decide_again(self, tx: Transaction, call: Call) -> Decision:
         """Decide on a stored call, by the arguments that its card shows."""
-        return await self.decide(tx, Proposal(call, stored_arguments(call)))
+        can_be_undone = "no_undo" not in call.verdict.causes
+        proposal = Proposal(call, stored_arguments(call), can_be_undone=can_be_undone)
+        return await self.decide(tx, proposal)
 
     def marks(self, call: Call) -> Marks:
         """Return what kind of tool the call is to, as the policy in force sees it."""
-        tool = self._tools.known.get(call.tool)
+        tool = self._tools.find(call.tool, call.in_person)
         return self._policy.current.marks(tool) if tool else MARKS_OF_A_LOST_TOOL
 
     def amounts(self, proposal: Proposal) -> Amounts:
@@ -58,19 +62,25 @@ class Judge:
         return amounts_of(self._policy.current, proposal.call.tool, proposal.arguments or {})
 
     async def _decide(self, tx: Transaction, policy: Policy, proposal: Proposal) -> Decision:
-        call, tool = proposal.call, self._tools.known.get(proposal.call.tool)
+        call = proposal.call
+        tool = self._tools.find(call.tool, call.in_person)
         roles = await self._source.roles(tx, call)
         if not tool or isinstance(proposal.fault, NoSuchTool):
             names = [known.name for known in permitted(policy, self._tools.usable(), roles)]
             return invalid(f"there is no tool named {call.tool!r}.{did_you_mean(call.tool, names)}")
         if proposal.arguments is not None:
             situation = await self._situation(tx, policy, tool, call, proposal.arguments, roles)
-            return decide(policy, tool, proposal.arguments, situation)
+            situation = replace(situation, can_be_undone=proposal.can_be_undone)
+            decision = decide(policy, tool, proposal.arguments, situation)
+            return with_fragile_grant(decision) if self._is_bare_shell(tool) else decision
         if not isinstance(proposal.fault, ToolError):
             return Decision("deny", "error")
         if not could_use(policy, tool.name, roles):
             return Decision("deny", "entry")  # its schema stays hidden
         return invalid(f"bad arguments for {tool.name}: {str(proposal.fault).rstrip('.')}.")
+
+    def _is_bare_shell(self, tool: Tool) -> bool:
+        return tool is run_shell and self._tools.settings.shell_sandbox == "none"
 
     async def _situation(
         self,
@@ -94,7 +104,7 @@ class Judge:
                 for limit in policy.rate_limits(tool.name)
             },
             setbacks=await setbacks_before(tx, call) if has_effects else (),
-            grants=await tx.grants.rules_for(call),
+            grants=await tx.grants.rules_for(call, may_outlast_reads=not self._is_bare_shell(tool)),
             exposed=bool(call.exposure),
             known_address=could_leak and await is_known_address(tx, call, tool, arguments),
             origins=origins_of(call),
@@ -104,6 +114,12 @@ class Judge:
             sums=await sums_before(tx, policy, self._tools.known, call),
             asked=bool(call.asked_at or call.editors),
         )
+
+
+def with_fragile_grant(decision: Decision) -> Decision:
+    """Make any grant on this call end at the next untrusted text, whatever the file says."""
+    approvals = (replace(each, grant_despite_untrusted=False) for each in decision.approvals)
+    return decision.changed(approvals=tuple(approvals))
 
 
 async def setbacks_before(tx: Transaction, call: Call) -> tuple[str, ...]:

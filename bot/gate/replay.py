@@ -156,13 +156,14 @@ async def replay(
             exposed=bool(call.exposure),
             known_address=call.verdict.known_address,
             origins=origins_of(call),
+            can_be_undone="no_undo" not in call.verdict.causes,
             asked=has_waited or bool(call.editors),
         )
 
     async for call in store.scan(lambda tx, after: tx.calls.page(after)):
         if call.ending == "erased" and call.started_at:
             begun.add(call)  # it still counts towards a rate limit
-        if call.ending == "erased" or call.verdict.why in NOT_BY_THE_FILE:
+        if call.ending == "erased" or call.verdict.why in NOT_BY_THE_FILE or call.in_person:
             continue
         try:
             tool = tools.known[call.tool]

@@ -17,7 +17,7 @@ from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
 from bot.logs import log_about
 from bot.store import Call, Store, Transaction
-from bot.store.tables.calls import CallState
+from bot.store.tables.calls import RECEIPT_DUE, CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
 from tools.base import Json
@@ -69,8 +69,9 @@ class Runner:
             if not decision:
                 return
             context = replace(context, approvers=await approvers_of(tx, call, decision))
-            tool, untrusted = self._tools.known[call.tool], self._judge.marks(call).untrusted
-        assert proposal.arguments is not None
+            tool = self._tools.find(call.tool, call.in_person)
+            untrusted = self._judge.marks(call).untrusted
+        assert tool and proposal.arguments is not None
         began, seconds = time.monotonic(), tool.timeout or self._timeout
         state, result = await execute(
             tool, proposal.arguments, context, seconds, untrusted, call.effects
@@ -108,6 +109,7 @@ class Runner:
                 attempts=call.attempts + 1,
                 started_at=time.time(),
                 amounts=self._judge.amounts(proposal),
+                receipt=RECEIPT_DUE if decision.receipt else "",
             )
             await self._source.started(tx, call)
         if call.ended:
@@ -124,6 +126,8 @@ class Runner:
             await tx.calls.update(call, untrusted=result.untrusted)
             await self.cut_off(tx, call, result.text)
             return
+        if result.changes and call.receipt:
+            await tx.calls.update(call, changes=result.changes)
         await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
         if state == "failed":
             await stop_later_calls(tx, call)

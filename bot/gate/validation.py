@@ -9,9 +9,10 @@ from bot.decision import Decision
 from bot.gate.arguments import canonical, decimals_in, parse_arguments
 from bot.gate.origins import addresses_of
 from bot.gate.results import describe_error
+from bot.policy import PolicyInForce
 from bot.store import Call
 from bot.text import shorten
-from tools import Context, Preview, ToolError
+from tools import Context, Preview, Tool, ToolError
 from tools.base import Json
 from tools.function import in_thread
 from tools.registry import Registry
@@ -31,6 +32,7 @@ class Proposal:
     call: Call
     arguments: Json | None = None  # the one value that the policy, the card and the tool get
     fault: Exception | None = None
+    can_be_undone: bool = True  # as the tool said when it was validated
 
     def in_reply(self, reply: int, sources: list[str], times_exposed: int) -> "Proposal":
         """Return a copy whose call knows its reply, and what the model had read by then."""
@@ -40,8 +42,8 @@ class Proposal:
 
 
 class Validator:
-    def __init__(self, tools: Registry) -> None:
-        self._tools = tools
+    def __init__(self, tools: Registry, policy: PolicyInForce) -> None:
+        self._tools, self._policy = tools, policy
 
     async def validate(self, call: Call, context: Context) -> Proposal:
         """Validate a new call, and put the validated form of its arguments into it."""
@@ -71,7 +73,7 @@ class Validator:
         try:
             if proposal.arguments is None:
                 raise proposal.fault or ToolError()
-            tool = self._tools.known[proposal.call.tool]
+            tool = self._tool_of(proposal.call)
             async with asyncio.timeout(limits.PREVIEW_SECONDS):
                 return await tool.preview(proposal.arguments, context)
         except (Exception, SystemExit) as error:
@@ -80,27 +82,43 @@ class Validator:
     async def _read(
         self, call: Call, text: str, context: Context, is_new: bool = False
     ) -> Proposal:
-        def read() -> Json:
-            arguments = self._apply_schema(call.tool, text, context)
+        def read() -> Proposal:
+            proposal = self._apply_schema(call, text, context)
             if is_new:
-                call.addresses = addresses_of(arguments)
-            return arguments
+                call.addresses = addresses_of(proposal.arguments or {})
+            return proposal
 
         try:
             async with asyncio.timeout(limits.PREVIEW_SECONDS):
-                arguments = await in_thread(read)
+                valid: Proposal = await in_thread(read)
         except ToolError as fault:
             return Proposal(call, fault=fault)
         except Exception as fault:
             log.exception("Could not validate a call to %r", call.tool)
             return Proposal(call, fault=fault)
-        return Proposal(call, arguments)
+        return valid
 
-    def _apply_schema(self, name: str, text: str, context: Context) -> Json:
-        tool = self._tools.known.get(name)
-        if not tool or tool.lacks(self._tools.settings):
-            raise NoSuchTool(f"there is no tool named {name!r}.")
-        return tool.validate(parse_arguments(text), context)
+    def _apply_schema(self, call: Call, text: str, context: Context) -> Proposal:
+        tool = self._tool_of(call)
+        if tool.lacks(self._tools.settings):
+            raise NoSuchTool(f"there is no tool named {call.tool!r}.")
+        arguments = tool.validate(parse_arguments(text), context)
+        if not self._policy.current.wants_receipt(tool):  # then nothing hangs on the answer
+            return Proposal(call, arguments)
+        return Proposal(call, arguments, can_be_undone=can_be_undone(tool, arguments, context))
+
+    def _tool_of(self, call: Call) -> Tool:
+        if not (tool := self._tools.find(call.tool, call.in_person)):
+            raise NoSuchTool(f"there is no tool named {call.tool!r}.")
+        return tool
+
+
+def can_be_undone(tool: Tool, arguments: Json, context: Context) -> bool:
+    """Ask the tool. If it can't tell, the answer is no."""
+    try:
+        return tool.can_be_undone(arguments, context)
+    except (ToolError, OSError):
+        return False
 
 
 def is_as_shown(proposal: Proposal) -> bool:

@@ -26,6 +26,7 @@ class Situation:
     exposed: bool = False
     known_address: bool = False  # the person typed it, or a web search listed it
     tool_changed: bool = False  # since an admin last accepted its description
+    can_be_undone: bool = True  # what it replaces can be kept
     asked: bool = False  # a card is out, and only people can settle it
     # Why no effect may go unasked: "restored", or "unknown" or "rejected" earlier in this turn.
     setbacks: tuple[str, ...] = ()
@@ -42,6 +43,8 @@ def decide(policy: Policy, tool: Tool, arguments: Json, situation: Situation) ->
     decision = choose_action(policy, tool, arguments, situation).changed(
         policy=policy.version, setbacks=situation.setbacks, known_address=situation.known_address
     )
+    if decision.action == "allow" and policy.wants_receipt(tool):
+        decision = decision.changed(receipt=True)
     if situation.requester is None:
         return decision
     return with_voters(policy, decision, situation.requester, situation)
@@ -101,6 +104,8 @@ def causes_beyond_the_file(policy: Policy, tool: Tool, situation: Situation) -> 
         causes += filter(None, [situation.setback, *situation.setbacks])
     if situation.tool_changed:
         causes.append("changed")
+    if not situation.can_be_undone and policy.wants_receipt(tool):
+        causes.append("no_undo")
     return causes
 
 

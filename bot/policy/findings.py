@@ -56,6 +56,9 @@ def ruling(policy: Policy, tool: str, roles: frozenset[str], facts: Facts, sums:
                 parts.append(Decision(total.action, "total", line, reason, approvals, key))
     decision = combined(parts[0], parts[1:])
     excused = any(finding.rule and finding.rule.despite_untrusted for finding in sure)
+    if policy.runs_despite_untrusted(tool):
+        in_play = [each.rule for each in rules if answers[id(each.rule)] is not False]
+        excused = excused or not any(rule and rule.insists_on_trust for rule in in_play)
     return Ruling(decision, parts[0].action == "allow", excused and decision.action == "allow")
 
 

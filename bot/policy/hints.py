@@ -10,6 +10,7 @@ SWITCHES = (
     "read_only",
     "self_approve",
     "despite_untrusted",
+    "receipt",
     "show_request",
     "exists",
     "exposed",

@@ -16,6 +16,11 @@ from tools.base import Marks, Tool
 ADMIN = "admin"
 FIND_TOOLS = "find_tools"
 UNLISTED = ToolEntry()
+# A receipt's button. No other tool can have this name, and the file has no say in its entry.
+UNDO = "receipt.undo"
+UNDO_ENTRY = ToolEntry(
+    action="allow", approval=ApprovalKeys(approvers=[REQUESTER], quorum=1, self_approve=True)
+)
 
 
 def is_pattern(name: str) -> bool:
@@ -68,9 +73,11 @@ class Policy:
         return "allow" if tool == FIND_TOOLS else self.file.default
 
     def entry(self, tool: str) -> ToolEntry:
-        return self.file.tools.get(tool.lower(), UNLISTED)
+        return UNDO_ENTRY if tool == UNDO else self.file.tools.get(tool.lower(), UNLISTED)
 
     def patterns_for(self, tool: str) -> dict[str, ToolEntry]:
+        if tool == UNDO:
+            return {}
         return {name: entry for name, entry in self._patterns.items() if names(name, tool)}
 
     def inherited(self, tool: str, key: str) -> list[bool]:
@@ -86,6 +93,13 @@ class Policy:
             untrusted=any(self.inherited(tool.name, "untrusted") or [tool.marks.untrusted]),
             outbound=any(self.inherited(tool.name, "outbound") or [tool.marks.outbound]),
         )
+
+    def wants_receipt(self, tool: Tool) -> bool:
+        return any(self.inherited(tool.name, "receipt")) and not self.marks(tool).read_only
+
+    def runs_despite_untrusted(self, tool: str) -> bool:
+        """Say whether the entry excuses what it allows. Patterns that disagree don't."""
+        return set(self.inherited(tool, "despite_untrusted")) == {True}
 
     def entries_for(self, tool: str) -> dict[str, ToolEntry]:
         """Return the tool's own entry and the patterns that match it, by name."""

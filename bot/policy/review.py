@@ -8,6 +8,7 @@ from bot.policy.groups import groups_from
 from bot.policy.misreadings import check_misreadings
 from bot.policy.model import Policy
 from bot.policy.overlap import all_implied, covers, rules_beside
+from bot.policy.receipts import check_receipts, is_for_good
 from bot.policy.schema import Rule
 from bot.policy.signatures import check_approvals, check_signatures
 from bot.policy.tiers import check_tiers
@@ -25,6 +26,7 @@ def review(policy: Policy, tools: Registry) -> Iterator[Fault]:
         yield from check_signatures(policy, name)
         yield from check_misreadings(policy, name, tools)
         yield from check_tiers(policy, name, tools)
+        yield from check_receipts(policy, name, tools)
         rivals = rules_beside(policy, name)
         for number, rule in enumerate(entry.rules):
             line = line_of("tools", name, "rules", number)
@@ -41,8 +43,7 @@ def review(policy: Policy, tools: Registry) -> Iterator[Fault]:
 def check_allowed_effects(policy: Policy, tools: list[Tool]) -> Iterator[Fault]:
     by_line: dict[int, set[str]] = {}
     for tool in tools:
-        can_be_undone = set(policy.inherited(tool.name, "irreversible")) == {False}
-        if policy.marks(tool).read_only or can_be_undone:
+        if not is_for_good(policy, tool):
             continue
         for role in policy.file.roles:
             found = findings(policy, tool.name, frozenset([role]), lambda r: not r.is_conditional)

@@ -151,12 +151,17 @@ class Rule(Section):
     """Shown on the card, or to the model for a denial."""
     approval: ApprovalKeys = ApprovalKeys()
     despite_untrusted: bool = False
-    """Allow even while the chat holds untrusted text."""
+    """Allow even while the chat holds untrusted text. False also overrides the entry's true."""
 
     @property
     def is_conditional(self) -> bool:
         """Whether it matches only some of the calls that its roles make."""
         return bool(self.when or self.unless or self.during or self.outside)
+
+    @property
+    def insists_on_trust(self) -> bool:
+        """Whether it says `despite_untrusted: false` in so many words."""
+        return "despite_untrusted" in self.model_fields_set and not self.despite_untrusted
 
     @property
     def reads_commands(self) -> bool:
@@ -200,6 +205,10 @@ class ToolEntry(Section):
     """Limits on what a number adds up to. They hold whatever the rules say."""
     rate_limit: RateLimit | None = None
     """Past this many calls by one requester, each further one asks."""
+    despite_untrusted: bool | None = None
+    """True lets what is allowed here run even while the chat holds untrusted text."""
+    receipt: bool | None = None
+    """True reports what ran without a card, with an Undo button. What can't be kept asks."""
     read_only: bool | None = None
     untrusted: bool | None = None
     outbound: bool | None = None

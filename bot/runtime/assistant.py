@@ -17,6 +17,7 @@ from bot.agent.turns import Turns
 from bot.agent.uploads import Download, Uploads
 from bot.cards.card import CardWriter
 from bot.cards.notices import Notices
+from bot.cards.receipts import Receipts
 from bot.gate import Gate, Places
 from bot.gate.policy_file import PolicyKeeper
 from bot.gate.tool_changes import ToolChanges
@@ -76,7 +77,8 @@ class Assistant:
         asker = ModelAsker(store, tools, models, progress, settings.fallback_model)
         thinker = Thinker(store, policy, gate, source, self.budgets, windows, asker, progress)
         uploads = Uploads(settings, store, source, progress, screen.download)
-        self._agent = Agent(store, gate, self.turns, thinker, uploads, progress)
+        receipts = Receipts(settings.zone)
+        self._agent = Agent(store, gate, self.turns, thinker, uploads, progress, receipts)
 
     async def take_charge(self) -> None:
         """Put the rows in order, in the one process that reads the policy file."""

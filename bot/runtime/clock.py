@@ -15,6 +15,7 @@ async def pick_up(store: Store) -> None:
     """Wake every chat that has rows left to work on or to send."""
     async with store.transaction() as tx:
         busy = await tx.inbox.chats() | await tx.calls.chats_with_work()
+        busy |= await tx.calls.chats_owed_a_receipt()
         for chat in busy | await tx.conversations.in_a_turn():
             tx.signal("work", chat)
         for chat in await tx.errands.chats():

@@ -111,6 +111,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "erase": partial(memory.erase, parts.turns),
             "keep": memory.keep,
             "unschedule": tasks.cancel,
+            "undo": chat.tap_undo,
+            "restore": chat.tap_restore,
         },
         admins_taps={
             "add_member": (PERSON_ID, access.add_member),
@@ -127,6 +129,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     )
     errands: dict[str, Doer] = {
         "undo": chat.do_undo,
+        "undo_receipt": chat.do_undo_receipt,
+        "restore": chat.do_restore,
         "edit": edits.do_edit,
         "add_member": access.do_add_member,
         "add_group": access.do_add_group,

@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from bot.agent import tools as own_tools
 from bot.agent.context.window import instructions
+from bot.agent.reverting import undo_receipt
 from bot.logs import configure_logging
 from bot.providers import ModelError, Models
 from bot.providers.models import require_extra
@@ -51,6 +52,7 @@ def load_tools(settings: Settings) -> Registry:
     registry = Registry(settings)
     registry.add_builtins()
     registry.add_builtins(own_tools)
+    registry.for_people[undo_receipt.name] = undo_receipt
     registry.add_custom(settings.home / "custom_tools")
     registry.add_servers()
     return registry

@@ -14,6 +14,7 @@ from bot.agent.schedules import occurrences
 from bot.agent.source import ChatContext
 from bot.agent.tools.memory import only_match
 from bot.store import Call, Task, Transaction
+from bot.store.tables.tasks import TaskChange
 from tools import Preview, Result, ToolError, tool
 
 FURTHEST_DAYS = 3650
@@ -89,6 +90,7 @@ async def schedule_task(
         if len(await tx.tasks.of(call.requester)) >= limits.TASKS:
             raise ToolError(f"The person has {limits.TASKS} already. /tasks can cancel some.")
         await tx.tasks.add(task)
+        await tx.calls.update(call, task_changes=[TaskChange(task=task, was_set=True)])
     return f"Scheduled for {describe(task, context.timezone)}"
 
 
@@ -111,4 +113,5 @@ async def cancel_task(context: ChatContext, text: Text) -> Result:
     async with context.store.transaction() as tx:
         task = only_match(text, await theirs_here(tx, context.call), "/tasks")
         await tx.tasks.remove(task)
+        await tx.calls.update(context.call, task_changes=[TaskChange(task=task, was_set=False)])
     return Result(f"Cancelled: {describe(task, context.timezone)}", bool(task.untrusted))

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
@@ -13,7 +14,9 @@ from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson,
 from bot.store.tables.addresses import Address
 from bot.store.tables.audit import Audit
 from bot.store.tables.cards import Cards, random_id
+from bot.store.tables.tasks import TaskChange
 from tools import Preview
+from tools.changes import Change
 
 CallState = Literal[
     "pending",
@@ -37,6 +40,7 @@ MOVES: dict[CallState, set[CallState]] = {
 Report = Literal["reply", "late", "quiet", "done"]
 Amounts = dict[str, Decimal | None]  # by argument; None where it is unreadable
 read_amounts = TypeAdapter(Amounts).validate_json
+RECEIPT_DUE = "due"
 Verdict = Decision  # the name under which this package exports it
 
 
@@ -53,6 +57,7 @@ class Call(CountsExposure, BaseModel):
     given: str = ""  # JSON, before validation
     decimals: Annotated[list[list[str | int]], FromJson] = []  # where text stands for a number
     requester: int
+    in_person: bool = False  # they made it with a command or a button, and no model did
     editors: Annotated[list[int], FromJson] = []
     exposure: str = ""  # where the chat's untrusted text came from when the call was proposed
     sources: Annotated[list[str], FromJson] = []  # all of those, with that one last
@@ -78,6 +83,9 @@ class Call(CountsExposure, BaseModel):
     escalate_at: float | None = None
     started_at: float | None = None
     amounts: Annotated[Amounts, FromJson] = {}  # what it adds to the policy's totals
+    receipt: str = ""  # RECEIPT_DUE, and then the id of the first call on the receipt that lists it
+    changes: Annotated[list[Change], FromJson] = []  # to files
+    task_changes: Annotated[list[TaskChange], FromJson] = []
 
     @property
     def ended(self) -> bool:
@@ -96,6 +104,10 @@ class Call(CountsExposure, BaseModel):
 
     def _length(self) -> int:
         return sum(len(str(value)) for value in json.loads(self.arguments).values())
+
+
+def in_running_order(calls: Iterable[Call]) -> list[Call]:
+    return sorted(calls, key=lambda call: (call.started_at or 0, call.seq))
 
 
 class CallChanges(TypedDict, total=False):
@@ -120,6 +132,9 @@ class CallChanges(TypedDict, total=False):
     escalate_at: float | None
     started_at: float | None
     amounts: Amounts
+    receipt: str
+    changes: list[Change]
+    task_changes: list[TaskChange]
 
 
 class Calls(Table[Call]):
@@ -174,6 +189,22 @@ class Calls(Table[Call]):
 
     async def of_turn(self, turn: str) -> list[Call]:
         return await self._select("turn = ?", turn)
+
+    async def owed_a_receipt(self, chat: Chat) -> list[Call]:
+        return await self._select(f"chat = ? AND receipt = '{RECEIPT_DUE}'", chat)
+
+    async def chats_owed_a_receipt(self) -> set[Chat]:
+        return await self._chats(f"receipt = '{RECEIPT_DUE}'")
+
+    async def on_receipt(self, receipt: str) -> list[Call]:
+        """List a receipt's calls in the order in which they ran."""
+        first = await self.get(receipt)
+        calls = await self.of_turn(first.turn) if first else []
+        return in_running_order(call for call in calls if call.receipt == receipt)
+
+    async def has_acted_since(self, chat: Chat, when: float) -> bool:
+        """Say whether a call with effects has begun in the chat after this time."""
+        return bool(await self._first("chat = ? AND effects = 1 AND started_at > ?", chat, when))
 
     async def waiting(self) -> list[Call]:
         return await self._select("state = 'pending' AND expires_at > 0 ORDER BY expires_at")

@@ -13,6 +13,7 @@ class Conversation(CountsExposure, BaseModel):
     turn: str = ""  # empty between turns
     requester: int = 0
     steps: int = 0
+    owes_receipt: bool = False  # saves every other turn a look at its calls
     starts_after: int = 0  # messages up to this id are summarised, or from before /new
     new_after: int = 0  # messages up to this id are from before /new
     cleared_until: int = 0  # up to this id, the model sees only one person's own text
@@ -30,6 +31,7 @@ class ConversationChanges(TypedDict, total=False):
     turn: str
     requester: int
     steps: int
+    owes_receipt: bool
     starts_after: int
     new_after: int
     cleared_until: int

@@ -43,6 +43,7 @@ class Erasure:
         """Blank one page of calls. The rows stay, since rate limits and totals count them."""
         blank = (
             "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
+            "changes = '[]', task_changes = '[]', "
             "given = '', decimals = '[]', addresses = '[]', ending = 'erased', report = 'done'"
         )
         where = f"{SETTLED} AND ending <> 'erased' AND {where}"

@@ -34,13 +34,17 @@ class Grants(Table[Grant]):
         await self._delete(f"expires_at <= ? OR ({same})", time.time(), *values)
         await self._insert(grant)
 
-    async def rules_for(self, call: Call) -> set[str]:
+    async def rules_for(self, call: Call, may_outlast_reads: bool = True) -> set[str]:
         """Return the rules under which a grant covers this call's requester, chat and tool."""
         where = (
             f"chat = ? AND requester = ? AND tool = ? AND expires_at > ? AND {UNSPOILT.format('?')}"
         )
         values = call.chat, call.requester, call.tool, time.time(), call.times_exposed
-        return {grant.rule for grant in await self._select(where, *values)}
+        return {
+            grant.rule
+            for grant in await self._select(where, *values)
+            if may_outlast_reads or grant.times_exposed == call.times_exposed
+        }
 
     async def givers(self, call: Call, rule: str) -> list[int]:
         """List who gave the grant for this call under this rule: one person, or nobody."""

@@ -2,7 +2,7 @@
 
 from typing import TypedDict, Unpack
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
 from bot.store.sql import ChatColumn, Table
 from bot.store.tables.cards import random_id
@@ -17,6 +17,17 @@ class Task(BaseModel):
     cron: str = ""  # in the owner's time zone; empty for a one-off
     due_at: float
     untrusted: str = ""  # the source of any untrusted text that shaped it
+
+
+class TaskChange(BaseModel):
+    """A task that a call set or cancelled, whole, so that Undo can put it back."""
+
+    task: Task
+    was_set: bool
+
+    @field_serializer("task")
+    def _with_its_chat_as_text(self, task: Task) -> dict[str, object]:
+        return dict(task) | {"chat": str(task.chat)}
 
 
 class TaskChanges(TypedDict, total=False):

@@ -1,7 +1,7 @@
-"""/new, /stop, /pending, /tools and /undo."""
+"""/new, /stop, /pending, /tools, /undo and a receipt's Undo."""
 
 from bot.agent.turns import Turns
-from bot.agent.undo import Undo
+from bot.agent.undo import Undo, why_not_undo
 from bot.cards.phrases import title_of
 from bot.cards.tool_list import describe_tools
 from bot.gate.approvals import MAX_SHOWN_AGAIN, Approvals
@@ -54,3 +54,23 @@ class ChatCommands:
     async def do_undo(self, errand: Errand, person: Person) -> Reply:
         writes = await self._undo.prepare(errand.chat, person, errand.words[0])
         return lambda visit: writes(visit.tx)
+
+    async def tap_restore(self, visit: Visit, version: str) -> str:
+        await visit.leave_errand("restore", version)
+        return ""
+
+    async def do_restore(self, errand: Errand, person: Person) -> Reply:
+        writes = await self._undo.prepare_version(errand.chat, person, errand.words[0])
+        return lambda visit: writes(visit.tx)
+
+    async def tap_undo(self, visit: Visit, receipt: str) -> str:
+        person, is_admin = visit.person.id, visit.by_admin
+        if refusal := await why_not_undo(visit.tx, receipt, visit.chat, person, is_admin):
+            return visit.words(refusal)
+        await visit.leave_errand("undo_receipt", receipt)
+        return ""
+
+    async def do_undo_receipt(self, errand: Errand, person: Person) -> Reply:
+        receipt = errand.words[0]
+        proposal = await self._undo.propose_for_receipt(errand.chat, person, receipt)
+        return lambda visit: self._undo.submit_once(visit.tx, proposal, receipt, visit.by_admin)

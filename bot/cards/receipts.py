@@ -1,0 +1,103 @@
+"""Receipts: what a turn changed without a card, and what their Undo then put back."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from zoneinfo import ZoneInfo
+
+from bot.cards.phrases import one_line, title_of
+from bot.locales import Words, words_for
+from bot.store import Button, Call, Conversation, Outgoing, Transaction
+from bot.store.tables.calls import in_running_order
+from bot.store.tables.tasks import TaskChange
+from tools.changes import Change
+
+RECEIPT_LINES = 10  # in one list
+NAME_CHARS = 60  # of a path, or a reminder's text
+
+
+class Receipts:
+    def __init__(self, default_zone: ZoneInfo) -> None:
+        self._default_zone = default_zone
+
+    async def send_due(self, tx: Transaction, conversation: Conversation) -> None:
+        """Send each turn's receipt, in the transaction that marks its calls as reported."""
+        by_turn: dict[str, list[Call]] = defaultdict(list)
+        for call in in_running_order(await tx.calls.owed_a_receipt(conversation.chat)):
+            if (call.state == "done" or call.task_changes) and call.ending != "erased":
+                by_turn[call.turn].append(call)
+            else:  # it failed, or its unknown outcome has a notice of its own
+                await tx.calls.update(call, receipt="")
+        for calls in by_turn.values():
+            for call in calls:
+                await tx.calls.update(call, receipt=calls[0].id)
+            await self._send(tx, calls)
+        await tx.conversations.update(conversation, owes_receipt=False)
+
+    async def report_undone(self, tx: Transaction, undo: Call) -> None:
+        """Say what an Undo put back, which its row holds, and what it left alone."""
+        words, zone = await self._reader(tx, undo.requester)
+        calls = await tx.calls.on_receipt(json.loads(undo.arguments)["receipt"])
+        files = [each for call in calls for each in call.changes if each not in undo.changes]
+        tasks = [c for call in calls for c in call.task_changes if c not in undo.task_changes]
+        sections = {
+            "receipt.undone": lines_for(undo.changes, undo.task_changes, words, zone),
+            "receipt.left": lines_for(files, tasks, words, zone),
+        }
+        lists = [listed(words(key), lines, words) for key, lines in sections.items() if lines]
+        await tx.outbox.add(Outgoing(chat=undo.chat, kind="notice", text="\n\n".join(lists)))
+
+    async def _send(self, tx: Transaction, calls: list[Call]) -> None:
+        first = calls[0]
+        words, zone = await self._reader(tx, first.requester)
+        files = [change for call in calls for change in call.changes]
+        tasks = [change for call in calls for change in call.task_changes]
+        for_good = [  # first, so that a long list never hides them
+            words("receipt.for_good", title=title_of(call, words))
+            for call in calls
+            if not (call.changes or call.task_changes)
+        ]
+        lines = for_good + lines_for(files, tasks, words, zone)
+        text = listed(words("receipt.heading"), lines, words)
+        receipt = Outgoing(chat=first.chat, kind="notice", text=text, silent=True)
+        if files or tasks:
+            receipt.buttons = [[Button.to("undo", first.id, words("receipt.button"))]]
+        await tx.outbox.add(receipt)
+
+    async def _reader(self, tx: Transaction, person: int) -> tuple[Words, ZoneInfo]:
+        reader = await tx.people.find(person)
+        return words_for(reader.language), reader.zone_or(self._default_zone)
+
+
+def listed(heading: str, lines: list[str], words: Words) -> str:
+    shown = [f"• {line}" for line in lines[:RECEIPT_LINES]]
+    if len(lines) > RECEIPT_LINES:
+        shown.append(words("receipt.more", count=len(lines) - RECEIPT_LINES))
+    return "\n".join([heading, *shown])
+
+
+def lines_for(
+    files: Iterable[Change], tasks: Iterable[TaskChange], words: Words, zone: ZoneInfo
+) -> list[str]:
+    """Put changes into words. More edits of a file that is listed already add no line."""
+    lines, written = [], set()
+    for change in files:
+        if change.kind != "changed" or change.path not in written:
+            path, old = (one_line(each, NAME_CHARS) for each in (change.path, change.moved_from))
+            lines.append(words(f"receipt.{change.kind}", path=path, old=old))
+        if change.kind in ("created", "changed"):
+            written.add(change.path)
+    return lines + [task_line(change, words, zone) for change in tasks]
+
+
+def task_line(change: TaskChange, words: Words, zone: ZoneInfo) -> str:
+    task = change.task
+    when = words.moment(task.due_at, zone)
+    key = (
+        f"receipt.{'task' if task.acts else 'reminder'}_{'set' if change.was_set else 'cancelled'}"
+    )
+    return words(
+        key,
+        when=words("receipt.repeating", when=when) if task.cron else when,
+        text=one_line(task.text, NAME_CHARS),
+    )

@@ -67,7 +67,7 @@ async def test_the_web_is_read_freely_until_an_address_is_made_up(world, site):
     await runs_only_after_one_card(world, made_up, "/leak", lambda: "GET /leak" in site.seen)
 
 
-async def test_a_file_is_found_and_sent_freely_and_edited_after_a_card(world):
+async def test_a_file_is_found_and_sent_freely_and_edited_with_a_receipt(world):
     (file := world.workspace / "a.txt").write_text("tea\nmilk\n")
     await world.start(PERSONAL)
     steps = Call("search_files", {"text": "milk"}), Call("send_file", {"path": "a.txt"})
@@ -75,7 +75,9 @@ async def test_a_file_is_found_and_sent_freely_and_edited_after_a_card(world):
     assert "a.txt:2: milk" in world.model.results()[0] and not cards_shown(world)
     assert [m.document for m in world.telegram.chats[ADMIN] if m.document] == [b"tea\nmilk\n"]
     edit = Call("edit_file", {"path": "a.txt", "old": "milk", "new": "jam"})
-    await runs_only_after_one_card(world, edit, "-milk\n+jam", lambda: "jam" in file.read_text())
+    await world.done(world.ask(edit))
+    await world.sees("Changed a.txt")
+    assert "jam" in file.read_text() and not cards_shown(world)
 
 
 async def test_mail_is_sent_after_a_card(world, box, context):  # noqa: F811

@@ -72,6 +72,8 @@ def check_entry_asks(policy: Policy, name: str) -> Iterator[Fault]:
     actions |= {t.action for each in policy.entries_for(name).values() for t in each.totals}
     if "ask" in actions or policy.rate_limits(name):
         return
+    if entry.action == "allow" and entry.approval.approvers == [REQUESTER]:
+        return  # it promises no second person, and keeps the rare card from other people
     if entry.action == "allow":
         message = "this entry allows, so its `approval` is asked for only in special cases, such "
         message += "as after untrusted text."

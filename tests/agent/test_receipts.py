@@ -56,12 +56,12 @@ async def test_undo_puts_back_a_whole_turn_once_even_after_a_restart(world):
     receipt = await receipt_for(
         world,
         [write("list", "tea"), write("list", "rum"), write("note"), write("note", "newer")],
-        Call("move_file", {"path": "list", "to": "old/shopping"}),
+        Call("edit_file", {"path": "list", "old": "rum", "new": "jam"}),
         [Call("cancel_task", {"text": "fern"}), remind("Call Anna")],
     )
     lines = receipt.text.splitlines()[1:]
-    assert lines[:3] == ["• Changed list", "• Created note", "• Moved list to old/shopping"]
-    assert "Cancelled the reminder" in lines[3] and lines[4].endswith(": Call Anna")
+    assert lines[:2] == ["• Changed list", "• Created note"]
+    assert "Cancelled the reminder" in lines[2] and lines[3].endswith(": Call Anna")
     await world.restart()
     world.press(receipt, "Undo")
     world.press(receipt, "Undo")
@@ -80,7 +80,7 @@ async def test_undo_leaves_alone_what_has_changed_since_and_says_so(world):
     await world.start(preset("personal"))
     receipt = await receipt_for(world, write("a", "1"), write("a", "2"), write("b"), remind("Go"))
     (world.workspace / "a").write_text("1")  # by hand, and as it was in the middle of the turn
-    world.rows("DELETE FROM tasks")
+    await world.toast(world.press(await world.tell("/tasks"), "Cancel 1"))
     world.press(receipt, "Undo")
     undone, left = (await world.sees("Undone:")).text.split("\n\n")
     assert undone.endswith(":\n• Created b") and "Created a" in left and left.endswith(": Go")

@@ -16,7 +16,7 @@ from tools.changes import Change
 from tools.function import in_thread
 from tools.workspace import Workspace
 
-NAMES_CHARS = 1000
+ACCOUNT_CHARS = 1000  # of each list that the model is given
 
 
 async def put_back(context: ChatContext, receipt: str) -> str:
@@ -94,7 +94,7 @@ def account_for_the_model(calls: list[Call], undo: Call) -> str:
         for each in call.task_changes:
             name = each.task.text if is_own and not each.task.untrusted else "a task"
             (undone if each in undo.task_changes else left).append(f"{call.tool} ({name})")
-    taken_back, stays = (shorten(", ".join(each), NAMES_CHARS) for each in (undone, left))
+    taken_back, stays = (shorten(", ".join(each), ACCOUNT_CHARS) for each in (undone, left))
     return (
         f"The person tapped Undo. These earlier calls are taken back: {taken_back or 'none'}. "
         f"Left as they are now: {stays or 'none'}. Don't redo anything unasked."

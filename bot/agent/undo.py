@@ -93,7 +93,7 @@ class Undo:
             await self._restore(proposal, tx)
             return
         words = words_for(person.language)
-        when = words.moment(kept_at, self._source.zone_of(person))
+        when = words.day_and_time(kept_at, self._source.zone_of(person))
         question = words("undo.older", path=one_line(version.path, 200), when=when)
         button = Button.to("restore", version.folder.name, words("undo.older_button"))
         await notify(tx, chat, question, button)

@@ -13,7 +13,7 @@ from bot.store.tables.tasks import TaskChange
 from tools.changes import Change
 
 RECEIPT_LINES = 10  # in one list
-NAME_CHARS = 60  # of a path, or a reminder's text
+LISTED_CHARS = 60  # of a path, or a reminder's text
 
 
 class Receipts:
@@ -83,7 +83,7 @@ def lines_for(
     lines, written = [], set()
     for change in files:
         if change.kind != "changed" or change.path not in written:
-            path, old = (one_line(each, NAME_CHARS) for each in (change.path, change.moved_from))
+            path, old = (one_line(each, LISTED_CHARS) for each in (change.path, change.moved_from))
             lines.append(words(f"receipt.{change.kind}", path=path, old=old))
         if change.kind in ("created", "changed"):
             written.add(change.path)
@@ -92,12 +92,12 @@ def lines_for(
 
 def task_line(change: TaskChange, words: Words, zone: ZoneInfo) -> str:
     task = change.task
-    when = words.moment(task.due_at, zone)
+    when = words.day_and_time(task.due_at, zone)
     key = (
         f"receipt.{'task' if task.acts else 'reminder'}_{'set' if change.was_set else 'cancelled'}"
     )
     return words(
         key,
         when=words("receipt.repeating", when=when) if task.cron else when,
-        text=one_line(task.text, NAME_CHARS),
+        text=one_line(task.text, LISTED_CHARS),
     )

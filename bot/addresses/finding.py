@@ -26,7 +26,7 @@ CANDIDATE = re.compile(
     r"|(?<![\w-])(?<![\w-]\.)(?P<host>[\w-]++(?:\.[\w-]++)++(?<=[^\W\d]{2})(?!://))"
     rf"|(?<![\w.])(?P<ip>{IP})(?!\.?\w)"
     rf"|(?P<iban>{numbers.IBAN})|(?P<wallet>{numbers.WALLET})"
-    rf"|(?P<moment>(?<!\d){numbers.MOMENT})|(?P<number>{numbers.DIGITS})",
+    rf"|(?P<moment>(?<!\d){numbers.MOMENT})|(?P<number>{numbers.DIGIT_RUN})",
     re.IGNORECASE,
 )
 SIGN = re.compile(r"[\d@+]|[.:][\w/-]")  # every address has one in its first word

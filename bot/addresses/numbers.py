@@ -8,7 +8,7 @@ MOMENT = (
     r"|\d\d?:\d\d|\d\d?\.\d\d ?- ?\d\d?\.\d\d)(?!\d)"
 )
 GAP = r"(?:[ .-]|[ -]?\(|\)[ -]?| - )?"
-DIGITS = (
+DIGIT_RUN = (
     r"(?:\((?=\+?\d{1,5}\)))?"  # the bracket around a code
     rf"(?:\+(?:{GAP}\d){{7}}|(?<!\w)(?<!\w-)(?<!\d[.,])\d)(?:(?! {MOMENT}){GAP}\d)*+"
 )

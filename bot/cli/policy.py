@@ -81,9 +81,8 @@ def explain(
         fail(f"--at: {error}.", as_json)
     try:
         given = parse_arguments(arguments)
-        call = Expectation(
-            tool=tool, args=given, role=roles, at=now, exposed=exposed, origin=origin, expect="ask"
-        )
+        call = Expectation(tool=tool, args=given, role=roles, at=now, exposed=exposed, expect="ask")
+        call = call.model_copy(update={"origin": origin})  # the file's schema takes no None
         decision = try_call(policy, found, call, settings.admins_context)
     except ToolError as error:
         fail(f"Bad arguments for {found.name}: {error}", as_json)

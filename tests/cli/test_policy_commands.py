@@ -113,3 +113,14 @@ tools:
         "approvers: 1 of finance and 1 of admin, all different people, within 1 day",
         "  after 2 hours, admin may give a lacking vote",
     ]
+
+
+async def test_explain_and_check_know_an_addresss_origin(world, policy):
+    rule = "    rules: [{when: {to: {origin: [Typed]}}, action: allow}]\n"
+    world.policy.write_text(POLICY + rule)
+    call = ("explain", "pay", '{"to": "ann@example.com", "amount": 5}')
+    assert (await policy(*call)).startswith("ask")
+    assert (await policy(*call, "--origin", "typed")).startswith("allow")
+    world.policy.write_text(POLICY + rule.replace("to:", "amount:").replace("Typed", "tiped"))
+    faults = (await world.cli("policy", "check")).stderr
+    assert "`origin` needs text" in faults and "typed" in faults

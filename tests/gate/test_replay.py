@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from bot.decision import Decision
-from bot.gate import Allow, Reject
+from bot.gate import Allow, Approve, Reject
 from bot.gate.replay import replay
 from bot.gate.suggest import Suggestion, suggest
 from bot.store import Chat
@@ -212,3 +212,10 @@ async def test_only_a_card_that_a_rule_could_spare_counts(rig, entry, fields, su
     await approved(rig, {"path": 1}, **fields)
     await rig.ask("act", {"path": "never approved"})
     assert len(await suggested(rig, 1, act=entry)) == suggestions
+
+
+async def test_an_address_is_as_known_as_it_was_then(rig):
+    await rig.answer(await rig.ask("pay", {"to": "ann@example.com"}), ADMIN, Approve(saw_all=True))
+    await rig.ask("pay", {"to": "ann@example.com", "amount": 1})
+    history = await replayed(rig, pay="{rules: [{when: {to: {origin: approved}}, action: allow}]}")
+    assert [past.verdict.action for past in history] == ["ask", "allow"]

@@ -16,7 +16,7 @@ FORWARD = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_nam
 
 async def looked_up(world, address):
     await world.card(address)
-    [found] = json.loads(world.rows("SELECT addresses FROM calls ORDER BY seq")[-1]["addresses"])
+    [found] = json.loads(world.rows("SELECT addresses FROM calls ORDER BY seq")[-1][0])
     return found["origins"], found["held_by"]
 
 

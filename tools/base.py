@@ -40,6 +40,11 @@ class Context:
         ""  # where untrusted text in the arguments is from; empty if they are the person's
     )
 
+    @property
+    def author(self) -> int | None:
+        """The requester, if the arguments are their own words."""
+        return None if self.source else self.requester
+
     def secret(self, name: str) -> str:
         """Return a variable from the environment or `.env`, and mask its value from now on."""
         return self.settings.secret(name)
@@ -67,6 +72,7 @@ class Result:
     files: dict[str, bytes] = field(default_factory=dict)  # by name, to be sent to the chat
     changes: list[Change] = field(default_factory=list)  # in the order that they were made
     failed: bool = False  # it ran and did not succeed, and the text says how
+    vouched: bool = False  # from a tool marked `untrusted`, yet no outsider wrote any of this one
 
 
 @dataclass(kw_only=True, eq=False)
@@ -105,6 +111,10 @@ class Tool(ABC):
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
         """Describe what the call would do, without doing it."""
         return None
+
+    def vouches_for(self, error: BaseException) -> bool:
+        """Say whether an error of this tool is sure to quote no outside text."""
+        return False
 
     def can_be_undone(self, arguments: Json, context: Context) -> bool:
         """Say whether the trash has room for what the call replaces. It reads the disk."""

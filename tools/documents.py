@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from tools import document_parser
+from tools.changes import digest
 from tools.document_parser import Fault
 from tools.errors import ToolError
 from tools.redaction import redact
@@ -32,14 +33,21 @@ class NeedsExtra(ToolError):
 
 async def text_of(file: Path) -> str:
     """Read a file's text in the way that its suffix calls for, with secrets masked."""
+    text, _ = await text_and_hash(file)
+    return text
+
+
+async def text_and_hash(file: Path) -> tuple[str, str]:
+    """Also return the hash of the very bytes that were read, or nothing if a parser read them."""
     is_parsed = file.suffix.lower() in document_parser.SUFFIXES
     most = DOCUMENT_BYTES if is_parsed else MAX_TEXT_BYTES
     try:
         if file.stat().st_size > most:
             raise ToolError(f"{file.name!r} is over the limit of {most:,} bytes for its kind.")
         if is_parsed:
-            return redact(await parsed(file))
-        return redact((await asyncio.to_thread(file.read_bytes)).decode("utf-8-sig"))
+            return redact(await parsed(file)), ""
+        content = await asyncio.to_thread(file.read_bytes)
+        return redact(content.decode("utf-8-sig")), digest(content)
     except OSError as error:
         raise ToolError(f"{file.name!r} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:

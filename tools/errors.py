@@ -28,6 +28,10 @@ class ToolError(Exception):
     """A call cannot be done. The text goes to the model, so say what to do instead."""
 
 
+class QuotingError(ToolError):
+    """Its text may quote what an outsider wrote, such as a server's answer."""
+
+
 class SetupError(Exception):
     """Something that the admin must mend. The text names the cause and the fix."""
 

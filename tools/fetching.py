@@ -12,7 +12,7 @@ from typing import Annotated
 import httpx
 from pydantic import AfterValidator, Field
 
-from tools.errors import ToolError
+from tools.errors import QuotingError, ToolError
 
 MAX_URL_CHARS = 2000
 MAX_BYTES = 5_000_000
@@ -152,7 +152,7 @@ def text_type(response: httpx.Response) -> str:
     """Return the answer's media type, which must be one of text."""
     kind: str = response.headers.get("Content-Type", "text/plain").split(";")[0].strip().lower()
     if not TEXT_TYPE.fullmatch(kind):
-        raise ToolError(f"The answer is {kind[:80]}. Only HTML, text, JSON and XML can be read.")
+        raise QuotingError(f"The answer is {kind[:80]}. Only HTML, text, JSON and XML can be read.")
     return kind
 
 

@@ -16,7 +16,8 @@ from typing import Any, overload
 from pydantic_core import to_json
 
 from tools.arguments import ArgumentReader, Arguments
-from tools.base import Context, Json, Marks, Preview, Result, Tool
+from tools.base import Context, Json, Marks, OutcomeUnknown, Preview, Result, Tool
+from tools.errors import QuotingError, ToolError
 from tools.schema import FIELD_PREFIX, is_context, read_signature
 from tools.settings import ToolSettings
 
@@ -35,6 +36,7 @@ class FunctionTool(Tool):
     previewer: Function | None
     requirement: Requirement | None
     replaces: str = ""  # the argument that names a file which the call overwrites or deletes
+    own_errors: bool = False  # its ToolErrors quote no outsider, unless they are QuotingErrors
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the plain function, for its author's own tests."""
@@ -51,19 +53,23 @@ class FunctionTool(Tool):
             return None
         # A copy, so that the preview cannot change what the tool gets.
         values = copy.deepcopy(self._values_for(self.previewer, arguments, context))
-        made = await call_function(self.previewer, values, context)
+        made = await self._call(self.previewer, values, context)
         shown = made if isinstance(made, Preview) else Preview(body=str(made))
         if self.replaces and not await in_thread(partial(self.can_be_undone, arguments, context)):
             shown = replace(shown, body=f"{NO_COPY}\n{shown.body}")
         # A chat's workspace changes when its person becomes an admin.
         return replace(shown, fingerprint=f"{context.workspace.root.name} {shown.fingerprint}")
 
+    def vouches_for(self, error: BaseException) -> bool:
+        is_worded_here = isinstance(error, ToolError | OutcomeUnknown)
+        return self.own_errors and is_worded_here and not isinstance(error, QuotingError)
+
     def can_be_undone(self, arguments: Json, context: Context) -> bool:
         return not self.replaces or context.workspace.can_keep(arguments[self.replaces])
 
     async def run(self, arguments: Json, context: Context) -> Result:
         values = self._values_for(self.function, arguments, context)
-        value = await call_function(self.function, values, context)
+        value = await self._call(self.function, values, context)
         if isinstance(value, Result):
             return value
         if value is None:
@@ -71,6 +77,14 @@ class FunctionTool(Tool):
         if isinstance(value, str | Decimal):
             return Result(str(value))
         return Result(to_json(value, fallback=str, bytes_mode="base64").decode())
+
+    async def _call(self, function: Function, values: dict[str, Any], context: Context) -> Any:
+        try:
+            return await call_function(function, values, context)
+        except OSError as error:
+            if self.own_errors and error.filename:  # an outsider may have chosen that name
+                raise ToolError(f"A file or folder can't be used: {error.strerror}.") from None
+            raise
 
     def _values_for(self, function: Function, arguments: Json, context: Context) -> dict[str, Any]:
         """Pick the validated values that the function has parameters for."""
@@ -134,6 +148,7 @@ def tool(
     preview: Function | None = None,
     requires: Requirement | None = None,
     replaces: str = "",
+    own_errors: bool = False,
 ) -> Callable[[Function], FunctionTool]: ...
 def tool(
     function: Function | None = None,
@@ -146,6 +161,7 @@ def tool(
     preview: Function | None = None,
     requires: Requirement | None = None,
     replaces: str = "",
+    own_errors: bool = False,
 ) -> FunctionTool | Callable[[Function], FunctionTool]:
     """Make a function a tool. Unless it is marked `read_only`, it counts as having effects."""
 
@@ -164,6 +180,7 @@ def tool(
             previewer=preview,
             requirement=requires,
             replaces=replaces,
+            own_errors=own_errors,
         )
 
     return wrap(function) if function else wrap

@@ -6,6 +6,7 @@ from pathlib import Path
 from tools.base import Context, Preview
 from tools.changes import fingerprint
 from tools.errors import ToolError
+from tools.workspace import MAX_TEXT_BYTES
 
 MAX_DIFF_LINES = 5000  # difflib takes quadratic time
 WRITING_UNSEEN = "It replaces whatever is there. That isn't shown: the policy closes this path."
@@ -13,6 +14,17 @@ WRITING_UNSEEN = "It replaces whatever is there. That isn't shown: the policy cl
 
 def name_and_size(path: str, file: Path) -> str:
     return f"{path} · {file.stat().st_size:,} B"
+
+
+def not_their_own(context: Context, files: dict[str, Path]) -> list[str]:
+    """List the paths of those files whose content the requester didn't write."""
+    records = context.workspace.authors.read()
+    return [
+        path
+        for path, file in files.items()
+        if file.stat().st_size > MAX_TEXT_BYTES  # too much to hash for a card
+        or not records.owns(context.requester, fingerprint(file))
+    ]
 
 
 def preview_removal(context: Context, path: str) -> Preview:

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,13 +12,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from tools.authors import Authors
 from tools.changes import Change, digest, fingerprint
 from tools.closed import ClosedPaths
+from tools.disk import replace_file
 from tools.errors import ToolError
 from tools.trash import Trash, Version
 
 MAX_TEXT_BYTES = 2_000_000
-UPLOADS = "uploads"  # the folder
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Workspace:
     lock_file: int | None = None  # open while the workspace is in use
     closes: Callable[[str], bool] | None = None  # whether the policy closes a path to this call
     needs_copies: bool = True  # whether a change is refused if the trash has no room
+    on_path: Callable[[str, str], None] | None = None  # hears each argument, as given and resolved
+
+    @property
+    def authors(self) -> Authors:
+        return Authors(self.root, self.trash)
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Self]:
@@ -89,19 +94,28 @@ class Workspace:
         return real
 
     def read_text(self, path: str) -> str:
+        return self.read(path)[0]
+
+    def read(self, path: str) -> tuple[str, bytes]:
+        """Return a file's text, and the very bytes that it was made from."""
         real = self.file(path)
         if real.stat().st_size > MAX_TEXT_BYTES:
             raise ToolError(f"{path!r} is over the limit of {MAX_TEXT_BYTES:,} bytes for text.")
         try:
-            return real.read_bytes().decode("utf-8-sig")
+            return (content := real.read_bytes()).decode("utf-8-sig"), content
         except UnicodeDecodeError:
             raise ToolError(f"{path!r} is not UTF-8 text.") from None
 
-    def write(self, path: str, content: bytes) -> Change:
+    def write(
+        self, path: str, content: bytes, author: int | None = None, *, is_all_theirs: bool = True
+    ) -> Change:
+        """Write a file. Without an author, its content and any new name are untrusted."""
         real = self.resolve(path)
         if real.is_dir():
             raise ToolError(f"{path!r} is a folder. Name a file.")
-        return self._put(self.relative(path), content)
+        path = self.relative(path)
+        self.authors.note(path, author, digest(content) if is_all_theirs else "")
+        return self._put(path, content)
 
     def delete(self, path: str) -> Change:
         real, path = self.file(path), self.relative(path)
@@ -116,11 +130,12 @@ class Workspace:
             raise ToolError(f"{to!r} exists already. Give the file's whole new path, a free one.")
         return real
 
-    def move(self, path: str, to: str) -> Change:
+    def move(self, path: str, to: str, author: int | None = None) -> Change:
         real, target = self.movable(path, to), self.resolve(to)
         change = Change(
             "moved", self.relative(to), after=fingerprint(real), moved_from=self.relative(path)
         )
+        self.authors.note(change.path, author)
         target.parent.mkdir(parents=True, exist_ok=True)
         real.rename(target)
         return change
@@ -159,7 +174,8 @@ class Workspace:
         if change.moved_from:
             if not self._is_as(change.moved_from, ""):
                 return False
-            self.move(change.path, change.moved_from)
+            (origin := self.resolve(change.moved_from)).parent.mkdir(parents=True, exist_ok=True)
+            self.resolve(change.path).rename(origin)
         elif change.before:
             kept = (each for each in self.trash.versions() if each.path == change.path)
             version = next((each for each in kept if fingerprint(each.copy) == change.before), None)
@@ -213,24 +229,12 @@ class Workspace:
         return any(file.exists() and real.samefile(file) for file in files)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Write whole or not at all, keeping the file's permissions."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _normalise(path: str, info: ValidationInfo) -> str:
     assert isinstance(info.context, Workspace)
-    return info.context.relative(path)
+    resolved = info.context.relative(path)
+    if info.context.on_path:
+        info.context.on_path(path, resolved)
+    return resolved
 
 
 # Validation resolves the path, so the policy and the card see the file that will be touched.

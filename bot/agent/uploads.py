@@ -23,10 +23,11 @@ from bot.settings import Settings
 from bot.store import Attachment, Incoming, Store, Transaction
 from bot.text import cap, shorten, well_formed
 from tools import ToolError
+from tools.authors import UPLOADS
 from tools.documents import NeedsExtra, text_of
 from tools.errors import SetupError
 from tools.pages import PAGE_CHARS
-from tools.workspace import UPLOADS, Workspace
+from tools.workspace import Workspace
 
 log = logging.getLogger(__name__)
 Download = Callable[[str], Awaitable[bytes | None]]  # an attachment, by its id

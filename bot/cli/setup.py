@@ -181,6 +181,7 @@ def write_preset(settings: Settings, preset: str) -> None:
     schema = resources.files("policies") / "policy.schema.json"  # for editors
     settings.policy_file.with_name(schema.name).write_bytes(schema.read_bytes())
     workspace = settings.workspace("workspace")
-    if not workspace.resolve("report.txt").exists():
-        workspace.write("report.txt", SAMPLE.encode())
+    if not (sample := workspace.resolve("report.txt")).exists():
+        sample.parent.mkdir(parents=True, exist_ok=True)
+        sample.write_text(SAMPLE, encoding="utf-8")
     say(f"Wrote {settings.policy_file}. To try a card, ask: Delete the file report.txt", "green")

@@ -14,6 +14,7 @@ from bot.gate.validation import Validator
 from bot.policy import PolicyInForce
 from bot.store import Call, Card, Chat, Store, StoreError, Transaction
 from tools import Context, Preview, ToolError
+from tools.errors import QuotingError
 
 log = logging.getLogger(__name__)
 LONGEST_NOTICE = 3600  # of the reminder, before a card expires
@@ -125,7 +126,7 @@ class Approvals:
     ) -> None:
         if isinstance(preview, ToolError):
             result = results.DENIALS["invalid"].format(reason=preview)
-            untrusted = self._judge.marks(call).untrusted  # the error may quote what the tool read
+            untrusted = self._judge.exposes(call, not isinstance(preview, QuotingError))
             await tx.calls.move(
                 call, "denied", ending="invalid", result=result, untrusted=untrusted
             )

@@ -57,6 +57,12 @@ class Judge:
         tool = self._tools.find(call.tool, call.in_person)
         return self._policy.current.marks(tool) if tool else MARKS_OF_A_LOST_TOOL
 
+    def exposes(self, call: Call, is_vouched_for: bool) -> bool:
+        """Say whether a result or an error of the call counts as untrusted text."""
+        if call.untrusted or self._policy.current.distrusts(call.tool):
+            return True
+        return self.marks(call).untrusted and not is_vouched_for
+
     def amounts(self, proposal: Proposal) -> Amounts:
         """Return what a valid call adds to the totals of the policy in force."""
         return amounts_of(self._policy.current, proposal.call.tool, proposal.arguments or {})

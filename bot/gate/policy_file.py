@@ -13,11 +13,11 @@ from bot.policy import Policy, PolicyInForce, check_policy, parse_policy
 from bot.policy.load import describe_warnings, read_policy_text
 from bot.settings import Settings
 from bot.store import Store, Transaction
+from tools.disk import replace_file
 from tools.errors import SetupError
 from tools.function import in_thread
 from tools.previews import diff_or_ellipsis
 from tools.registry import Registry
-from tools.workspace import replace_file
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.2

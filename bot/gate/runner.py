@@ -70,12 +70,15 @@ class Runner:
                 return
             context = replace(context, approvers=await approvers_of(tx, call, decision))
             tool = self._tools.find(call.tool, call.in_person)
-            untrusted = self._judge.marks(call).untrusted
+            is_marked = self._judge.marks(call).untrusted
         assert tool and proposal.arguments is not None
         began, seconds = time.monotonic(), tool.timeout or self._timeout
-        state, result = await execute(
-            tool, proposal.arguments, context, seconds, untrusted, call.effects
-        )
+        state, result = await execute(tool, proposal.arguments, context, seconds, call.effects)
+        if state != "unknown" or not result.vouched:  # a time-out of ours never exposes
+            # The policy may have changed meanwhile, so the mark from before the run counts too.
+            is_marked = is_marked and not result.vouched
+            if is_marked or self._judge.exposes(call, result.vouched):
+                result = replace(result, untrusted=True)
         log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
         trusted = vouched_for(call, result) if state == "done" else set()
         await self._store.retry_until_stored(
@@ -122,13 +125,14 @@ class Runner:
         call = await tx.calls.get(call_id)
         if not call or call.state != "running":  # its chat was erased meanwhile
             return
+        untrusted = call.untrusted or result.untrusted
         if state == "unknown":
-            await tx.calls.update(call, untrusted=result.untrusted)
+            await tx.calls.update(call, untrusted=untrusted)
             await self.cut_off(tx, call, result.text)
             return
         if result.changes and call.receipt:
             await tx.calls.update(call, changes=result.changes)
-        await tx.calls.move(call, state, result=result.text, untrusted=result.untrusted)
+        await tx.calls.move(call, state, result=result.text, untrusted=untrusted)
         if state == "failed":
             await stop_later_calls(tx, call)
         await tx.addresses.add(call.chat, call.requester, "trusted", trusted)
@@ -145,24 +149,25 @@ async def approvers_of(tx: Transaction, call: Call, decision: Decision) -> tuple
 
 
 async def execute(
-    tool: Tool, arguments: Json, context: Context, seconds: float, untrusted: bool, effects: bool
+    tool: Tool, arguments: Json, context: Context, seconds: float, effects: bool
 ) -> tuple[CallState, Result]:
     """Run the tool for at most this long, and return how it ended, whatever it raises."""
     try:
         async with asyncio.timeout(seconds) as limit:
             result = await tool.run(arguments, context)
     except OutcomeUnknown as error:
-        return "unknown", Result(results.describe_error(error), untrusted)
+        return "unknown", Result(results.describe_error(error), vouched=tool.vouches_for(error))
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # we are shutting down; any other cancellation came from inside the tool
         if limit.expired():
-            return "unknown", Result(f"it timed out (the limit is {seconds:g} s)")
+            return "unknown", Result(f"it timed out (the limit is {seconds:g} s)", vouched=True)
         if isinstance(error, TimeoutError) or (effects and may_have_acted(error)):
             cause = results.describe_error(error).rstrip(":. ")
-            return "unknown", Result(f"it timed out ({cause})", untrusted)
+            return "unknown", Result(f"it timed out ({cause})")
         log.warning("%s failed: %r", tool.name, error, exc_info=not isinstance(error, ToolError))
-        return "failed", Result(f"Error: {results.describe_error(error)}", untrusted)
+        text = f"Error: {results.describe_error(error)}"
+        return "failed", Result(text, vouched=tool.vouches_for(error))
     text = cap(result.text, limits.RESULT_CHARS)
     state: CallState = "failed" if result.failed else "done"
-    return state, replace(result, text=text, untrusted=untrusted or result.untrusted)
+    return state, replace(result, text=text)

@@ -14,6 +14,7 @@ from bot.store import Call
 from bot.text import shorten
 from tools import Context, Preview, Tool, ToolError
 from tools.base import Json
+from tools.errors import QuotingError
 from tools.function import in_thread
 from tools.registry import Registry
 
@@ -47,7 +48,9 @@ class Validator:
 
     async def validate(self, call: Call, context: Context) -> Proposal:
         """Validate a new call, and put the validated form of its arguments into it."""
-        proposal = await self._read(call, call.arguments, context, is_new=True)
+        watching = replace(context.workspace, on_path=partial(mark_unseen_names, call, context))
+        watched = replace(context, workspace=watching)
+        proposal = await self._read(call, call.arguments, watched, is_new=True)
         if proposal.arguments is None:
             call.arguments = shorten(call.arguments, limits.ARGUMENT_CHARS)
         else:
@@ -70,14 +73,15 @@ class Validator:
 
     async def preview(self, proposal: Proposal, context: Context) -> Preview | None:
         """Ask the tool what a call would do. Raises ToolError, whatever went wrong."""
+        tool = self._tools.find(proposal.call.tool, proposal.call.in_person)
         try:
-            if proposal.arguments is None:
+            if proposal.arguments is None or not tool:
                 raise proposal.fault or ToolError()
-            tool = self._tool_of(proposal.call)
             async with asyncio.timeout(limits.PREVIEW_SECONDS):
                 return await tool.preview(proposal.arguments, context)
         except (Exception, SystemExit) as error:
-            raise ToolError(describe_error(error)) from None
+            kind = ToolError if tool and tool.vouches_for(error) else QuotingError
+            raise kind(describe_error(error)) from None
 
     async def _read(
         self, call: Call, text: str, context: Context, is_new: bool = False
@@ -119,6 +123,17 @@ def can_be_undone(tool: Tool, arguments: Json, context: Context) -> bool:
         return tool.can_be_undone(arguments, context)
     except (ToolError, OSError):
         return False
+
+
+def mark_unseen_names(call: Call, context: Context, given: str, resolved: str) -> None:
+    """Mark a call whose path holds an untrusted name that the model didn't write itself.
+
+    A link can lead to one, and /undo can pick one. Any result or error may then repeat it.
+    """
+    seen = () if call.in_person else tuple(given.split("/"))
+    if set(resolved.split("/")) - {".", *seen}:
+        records = context.workspace.authors.read()
+        call.untrusted |= not records.trusts(call.requester, resolved, but_for=seen)
 
 
 def is_as_shown(proposal: Proposal) -> bool:

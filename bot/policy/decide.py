@@ -10,8 +10,10 @@ from bot.policy.findings import findings, ruling
 from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts, Origins
 from bot.policy.model import Policy
+from bot.policy.moves import held_to_path_rules
 from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
+from tools.builtin.move_file import move_file
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return Decision("deny", "paused")
     facts = Facts(arguments, tool.parameters, situation.now, situation.origins)
     found = ruling(policy, tool.name, situation.roles, facts, situation.sums)
+    if tool is move_file:
+        found = held_to_path_rules(policy, found, situation.roles, facts)
     ruled = found.decision
     if ruled.action == "deny":
         return ruled

@@ -101,6 +101,10 @@ class Policy:
         """Say whether the entry excuses what it allows. Patterns that disagree don't."""
         return set(self.inherited(tool, "despite_untrusted")) == {True}
 
+    def distrusts(self, tool: str) -> bool:
+        """Say whether the file itself calls the tool untrusted, so that no result can vouch."""
+        return any(self.inherited(tool, "untrusted"))
+
     def entries_for(self, tool: str) -> dict[str, ToolEntry]:
         """Return the tool's own entry and the patterns that match it, by name."""
         return {tool.lower(): self.entry(tool)} | self.patterns_for(tool)

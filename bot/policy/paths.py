@@ -6,6 +6,7 @@ from datetime import datetime
 from bot.decision import Decision
 from bot.policy.decide import Situation, could_use, decide
 from bot.policy.model import Policy
+from bot.policy.moves import is_on_path
 from tools.base import Json, Tool
 from tools.builtin.files import list_files, read_file
 from tools.builtin.search_files import search_files
@@ -31,7 +32,7 @@ def closed_paths(
 def has_path_rules(policy: Policy, tool: str) -> bool:
     entries = [policy.entry(tool), *policy.patterns_for(tool).values()]
     rules = [rule for entry in entries for rule in entry.rules]
-    return any(key.lower() == "path" for rule in rules for key in (*rule.when, *rule.unless))
+    return any(map(is_on_path, rules))
 
 
 def unreadable(policy: Policy, situation: Situation) -> IsClosed:

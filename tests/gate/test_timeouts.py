@@ -30,7 +30,7 @@ def ending(tmp_path):
             return work()
 
         context = Settings(home=tmp_path, timezone="UTC").admins_context
-        return (await execute(act, {}, context, 30, False, effects))[0]
+        return (await execute(act, {}, context, 30, effects))[0]
 
     return ending
 

@@ -3,7 +3,7 @@
 import codecs
 
 from tools import Context, Preview, Result, ToolError, WorkspacePath, tool
-from tools.changes import fingerprint
+from tools.changes import digest, fingerprint
 from tools.previews import diff
 from tools.redaction import redact
 
@@ -42,18 +42,22 @@ def preview_edit(context: Context, path: str, old: str, new: str) -> Preview:
     return Preview(body=body, fingerprint=fingerprint(context.workspace.file(path)))
 
 
-@tool(preview=preview_edit, replaces="path")
+@tool(preview=preview_edit, replaces="path", own_errors=True)
 def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> Result:
     """Replace one passage in a workspace text file. Not for a new file.
 
     Args:
         old: Exact text that occurs once
     """
-    text = context.workspace.read_text(path)
+    workspace = context.workspace
+    text, content = workspace.read(path)
     start, end = locate(text, old)
     line_end = text.find("\n", start) + 1 or text.rfind("\n") + 1  # this line's, or the last
     ending = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
     edited = text[:start] + with_lf(new).replace("\n", ending) + text[end:]
-    has_bom = context.workspace.file(path).read_bytes().startswith(codecs.BOM_UTF8)
-    change = context.workspace.write(path, edited.encode("utf-8-sig" if has_bom else "utf-8"))
+    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+    was_theirs = workspace.authors.read().owns(context.requester, digest(content))
+    change = workspace.write(
+        path, edited.encode(encoding), context.author, is_all_theirs=was_theirs
+    )
     return Result(f"Edited {path}.", changes=[change])

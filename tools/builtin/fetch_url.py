@@ -6,6 +6,7 @@ import httpx
 from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, fetching, tool
+from tools.errors import QuotingError
 from tools.function import in_thread
 from tools.pages import page_of
 from tools.redaction import redact
@@ -17,7 +18,8 @@ def redirect_target(url: httpx.URL, response: httpx.Response) -> httpx.URL:
     try:
         return fetching.parse_url(str(url.join(response.headers["Location"])))
     except (httpx.InvalidURL, ValueError) as error:
-        raise ToolError(f"The page redirects to an address that is refused: {error}.") from None
+        told = f"The page redirects to an address that is refused: {error}."
+        raise QuotingError(told) from None
 
 
 def main_text(html: str | bytes) -> str:
@@ -57,7 +59,7 @@ async def visit(url: httpx.URL, page: int, private_hosts: list[str]) -> Result:
     raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times.")
 
 
-@tool(read_only=True, untrusted=True, outbound=True, timeout=fetching.SECONDS + 5)
+@tool(read_only=True, untrusted=True, outbound=True, timeout=fetching.SECONDS + 5, own_errors=True)
 async def fetch_url(context: Context, url: fetching.Url, page: PositiveInt = 1) -> Result:
     """Read the text at a web address; a long one comes in pages. Not for PDFs or images."""
     try:

@@ -1,21 +1,21 @@
 """Listing, reading, writing and deleting files in the workspace."""
 
+import asyncio
 from functools import partial
 
 from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, WorkspacePath, tool
 from tools.closed import LEFT_OUT
-from tools.documents import text_of
+from tools.documents import text_and_hash
 from tools.function import in_thread
 from tools.pages import page_of
 from tools.previews import preview_change, preview_removal, preview_restoring
-from tools.workspace import UPLOADS
 
 MAX_LISTED = 200
 
 
-@tool(read_only=True)
+@tool(read_only=True, own_errors=True)
 def list_files(context: Context, path: WorkspacePath = ".") -> Result:
     """List a workspace folder's files with their sizes.
 
@@ -38,31 +38,37 @@ def list_files(context: Context, path: WorkspacePath = ".") -> Result:
         lines.append(f"[and {len(entries) - MAX_LISTED} more]")
     if len(entries) < len(everything):
         lines.append(LEFT_OUT)
-    named_by_outsiders = bool(entries) and path.split("/")[0] == UPLOADS
-    return Result("\n".join(lines) or "The folder is empty.", untrusted=named_by_outsiders)
+    records, typed = workspace.authors.read(), tuple(path.split("/"))
+    is_trusted = all(
+        records.trusts(context.requester, f"{path}/{entry.name}", but_for=typed)
+        for entry in entries[:MAX_LISTED]
+    )
+    return Result("\n".join(lines) or "The folder is empty.", untrusted=not is_trusted)
 
 
-@tool(read_only=True, untrusted=True)
-async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> str:
+@tool(read_only=True, untrusted=True, own_errors=True)
+async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> Result:
     """Read a text, PDF or Office file in the workspace. A long one comes in pages."""
     file = await in_thread(partial(context.workspace.file, path))
-    return page_of(await text_of(file), page)
+    text, content_hash = await text_and_hash(file)
+    records = await asyncio.to_thread(context.workspace.authors.read)
+    return Result(page_of(text, page), vouched=records.owns(context.requester, content_hash))
 
 
-@tool(preview=preview_change, replaces="path")
+@tool(preview=preview_change, replaces="path", own_errors=True)
 def write_file(context: Context, path: WorkspacePath, content: str) -> Result:
     """Create a text file in the workspace, or replace all of one."""
-    change = context.workspace.write(path, content.encode())
+    change = context.workspace.write(path, content.encode(), context.author)
     return Result(f"Wrote {path} ({len(content.encode())} bytes).", changes=[change])
 
 
-@tool(preview=preview_removal, replaces="path")
+@tool(preview=preview_removal, replaces="path", own_errors=True)
 def delete_file(context: Context, path: WorkspacePath) -> Result:
     """Delete one file from the workspace."""
     return Result(f"Deleted {path}.", changes=[context.workspace.delete(path)])
 
 
-@tool(preview=preview_restoring, replaces="path")
+@tool(preview=preview_restoring, replaces="path", own_errors=True)
 def restore_file(context: Context, path: WorkspacePath) -> Result:
     """Bring back a file as it was before it was last overwritten or deleted."""
     return Result(f"Restored {path}.", changes=[context.workspace.restore(path)])

@@ -10,6 +10,7 @@ import httpx
 from pydantic import AfterValidator, BaseModel, Field
 
 from tools import OutcomeUnknown, Preview, Tool, ToolError, fetching, tool
+from tools.errors import QuotingError
 from tools.pages import PAGE_CHARS
 from tools.redaction import redact
 from tools.settings import ToolSettings
@@ -90,7 +91,7 @@ async def exchange(request: httpx.Request) -> str:
     if response.status_code in GATEWAY_GAVE_UP:
         raise OutcomeUnknown(f"the service's gateway answered HTTP {response.status_code}")
     if response.is_error:
-        raise ToolError(answer)
+        raise QuotingError(answer)
     return f"{answer}\n[Redirects are not followed.]" if response.is_redirect else answer
 
 
@@ -115,7 +116,13 @@ def make_tools(settings: ToolSettings) -> list[Tool]:
     def lacks(_: ToolSettings) -> str | None:
         return None if services else f"no service is named. Add one to {FILE} in the home folder."
 
-    @tool(untrusted=True, timeout=fetching.SECONDS + 5, preview=preview, requires=lacks)
+    @tool(
+        untrusted=True,
+        timeout=fetching.SECONDS + 5,
+        preview=preview,
+        requires=lacks,
+        own_errors=True,
+    )
     async def http_request(
         service: Annotated[str, AfterValidator(known)],
         method: Method,

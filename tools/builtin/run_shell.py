@@ -1,15 +1,24 @@
 """A shell command in the workspace."""
 
+import contextlib
+import re
+import shlex
+from itertools import islice, pairwise
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator
 
-from tools import Context, Result, sandbox, tool
+from tools import Context, Preview, Result, ToolError, sandbox, tool
 from tools.closed import LEFT_OUT
 from tools.function import in_thread
+from tools.previews import not_their_own
 from tools.settings import ToolSettings
 
 MAX_COMMAND_CHARS = 20_000
+MAX_WORDS_LOOKED_UP = 5000
+UNCONFINED = "NO SANDBOX: it can reach the network and all of the bot's files, secrets included."
+CONFINED = "In a sandbox with no network. It can change or delete any workspace file, for good."
 
 
 def runnable(command: str) -> str:
@@ -27,17 +36,42 @@ def needs_sandbox(settings: ToolSettings) -> str | None:
     )
 
 
-def preview_shell(context: Context) -> str:
-    if context.settings.shell_sandbox == "none":
-        return "NO SANDBOX: it can reach the network and all of the bot's files, secrets included."
-    return "In a sandbox with no network. It can change or delete any workspace file, for good."
+def files_named_in(command: str, context: Context) -> dict[str, Path]:
+    """Find the workspace files that a command spells out. One that it works out is missed."""
+    words = re.findall(r"[^\s;&|<>()`'\"=]+", command)  # also those inside quotes
+    with contextlib.suppress(ValueError):  # an open quote
+        lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        words += list(lexer)
+    words = [word.removeprefix("/workspace/") for word in words]
+    folders = dict.fromkeys([".", *(word for before, word in pairwise(words) if before == "cd")])
+    paths = (Path(folder, word).as_posix() for folder in folders for word in dict.fromkeys(words))
+    files = {}
+    for path in islice(paths, MAX_WORDS_LOOKED_UP):
+        with contextlib.suppress(ToolError, OSError):  # no name, outside the workspace, or closed
+            if (context.workspace.root / path).is_file():
+                files[context.workspace.relative(path)] = context.workspace.file(path)
+    return files
 
 
 def as_result(text: str) -> Result:
     return Result(text, failed=not text.startswith("Exit code 0."))
 
 
-@tool(untrusted=True, timeout=sandbox.SECONDS + 10, preview=preview_shell, requires=needs_sandbox)
+def preview_shell(context: Context, command: str) -> Preview:
+    return Preview(
+        body=UNCONFINED if context.settings.shell_sandbox == "none" else CONFINED,
+        untrusted_files=not_their_own(context, files_named_in(command, context)),
+    )
+
+
+@tool(
+    untrusted=True,
+    timeout=sandbox.SECONDS + 10,
+    preview=preview_shell,
+    requires=needs_sandbox,
+    own_errors=True,
+)
 async def run_shell(context: Context, command: Annotated[str, AfterValidator(runnable)]) -> Result:
     """Run a bash command in the workspace; returns its exit code and output.
 
@@ -46,6 +80,7 @@ async def run_shell(context: Context, command: Annotated[str, AfterValidator(run
     workspace, settings = context.workspace, context.settings
     workspace.lock(alone=True)
     workspace.root.mkdir(parents=True, exist_ok=True)
+    await in_thread(workspace.authors.expect_unseen_names)
     if settings.shell_sandbox == "none":
         return as_result(await sandbox.run(sandbox.launcher(command), workspace.root))
     closed = await in_thread(workspace.closed.topmost) if workspace.closed else []

@@ -4,14 +4,15 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from tools import Context, ToolError, WorkspacePath, tool
+from tools import Context, Result, ToolError, WorkspacePath, tool
+from tools.changes import digest
 from tools.closed import LEFT_OUT
 from tools.redaction import redact
-from tools.workspace import MAX_TEXT_BYTES, Workspace
+from tools.workspace import MAX_TEXT_BYTES
 
 MAX_MATCHES = 50
 MAX_ENTRIES = 5000
@@ -19,12 +20,18 @@ MAX_READ_BYTES = 50_000_000
 EXCERPT_CHARS = 200
 
 
-@tool(read_only=True, untrusted=True)
+class Hit(NamedTuple):
+    text: str
+    path: str
+    content_hash: str = ""  # of the file that the line is from; empty if only its name matched
+
+
+@tool(read_only=True, untrusted=True, own_errors=True)
 def search_files(
     context: Context,
     text: Annotated[str, Field(min_length=1, max_length=EXCERPT_CHARS)],
     path: WorkspacePath = ".",
-) -> str:
+) -> Result:
     """Find literal text, in any case, in workspace file names and contents; returns the lines.
 
     Args:
@@ -38,7 +45,7 @@ def search_files(
         workspace.resolve_open(path)  # one answer for a closed path, whether or not it exists
     if path != "." and not top.exists():
         raise ToolError(f"There is no file or folder {path!r}.")
-    found: list[str] = []
+    found: list[Hit] = []
     notes, read_bytes, unread = [], 0, 0
     for count, entry in enumerate(entries(top)):
         if count >= MAX_ENTRIES or read_bytes > MAX_READ_BYTES:
@@ -51,12 +58,15 @@ def search_files(
         name = entry.relative_to(workspace.root.resolve()).as_posix()
         shown = name.encode(errors="replace").decode()  # a name need not be UTF-8
         if wanted in entry.name.casefold():
-            found.append(shown)
+            found.append(Hit(shown, name))
         try:
             if not entry.is_symlink() and entry.is_file():
                 size = entry.stat().st_size
                 read_bytes += size if size <= MAX_TEXT_BYTES else 0
-                found += [f"{shown}:{line}" for line in lines_with(wanted, workspace, name)]
+                whole, content = workspace.read(name)
+                if lines := lines_with(wanted, whole):
+                    content_hash = digest(content)
+                    found += [Hit(f"{shown}:{line}", name, content_hash) for line in lines]
         except (ToolError, OSError):
             unread += 1
         if len(found) > MAX_MATCHES:
@@ -64,7 +74,19 @@ def search_files(
             break
     if unread:
         notes.append(f"[{unread} file(s) searched by name only: not text, too large or unreadable]")
-    return "\n".join([*(found[:MAX_MATCHES] or ["No matches."]), *notes])
+    hits = found[:MAX_MATCHES]
+    listing = [hit.text for hit in hits] or ["No matches."]
+    return Result("\n".join([*listing, *notes]), vouched=are_trusted(hits, context))
+
+
+def are_trusted(hits: list[Hit], context: Context) -> bool:
+    """Say whether every line shown is the requester's own, under a name that they can trust."""
+    records, person = context.workspace.authors.read(), context.requester
+    return all(
+        records.trusts(person, hit.path)
+        and (not hit.content_hash or records.owns(person, hit.content_hash))
+        for hit in hits
+    )
 
 
 def entries(top: Path) -> Iterator[Path]:
@@ -76,10 +98,10 @@ def entries(top: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files + folders))
 
 
-def lines_with(wanted: str, workspace: Workspace, path: str) -> list[str]:
+def lines_with(wanted: str, text: str) -> list[str]:
     """List a file's matching lines, up to one more than can be shown."""
     lines = []
-    for number, line in enumerate(redact(workspace.read_text(path)).split("\n"), 1):
+    for number, line in enumerate(redact(text).split("\n"), 1):
         if (at := line.casefold().find(wanted)) >= 0:
             start = max(0, min(at - EXCERPT_CHARS // 4, len(line) - EXCERPT_CHARS))
             lines.append(f"{number}: {line[start : start + EXCERPT_CHARS].strip()}")

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from tools import Context, OutcomeUnknown, Preview, ToolError, WorkspacePath, tool
 from tools.changes import fingerprint
-from tools.previews import name_and_size
+from tools.previews import name_and_size, not_their_own
 from tools.redaction import redact
 from tools.settings import ToolSettings
 
@@ -78,7 +78,11 @@ def preview_email(context: Context, attachments: list[str]) -> Preview:
     files = attached(context, attachments)
     lines = [f"From: {context.settings.smtp_from}"]
     lines += [f"Attached: {name_and_size(path, file)}" for path, file in files.items()]
-    return Preview(body="\n".join(lines), fingerprint=" ".join(map(fingerprint, files.values())))
+    return Preview(
+        body="\n".join(lines),
+        fingerprint=" ".join(map(fingerprint, files.values())),
+        untrusted_files=not_their_own(context, files),
+    )
 
 
 @tool(outbound=True, timeout=4 * REPLY_SECONDS, preview=preview_email, requires=needs_server)

@@ -1,11 +1,16 @@
 """Sending a workspace file to the chat that it belongs to."""
 
-from tools import Context, Result, ToolError, WorkspacePath, tool
+from tools import Context, Preview, Result, ToolError, WorkspacePath, tool
+from tools.previews import not_their_own
 
 MAX_BYTES = 50_000_000
 
 
-@tool(read_only=True)
+def preview_sending(context: Context, path: str) -> Preview:
+    return Preview(untrusted_files=not_their_own(context, {path: context.workspace.file(path)}))
+
+
+@tool(read_only=True, preview=preview_sending, own_errors=True)
 def send_file(context: Context, path: WorkspacePath) -> Result:
     """Send a workspace file to this chat as a document. It doesn't show you the content."""
     file = context.workspace.file(path)

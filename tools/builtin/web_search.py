@@ -8,6 +8,7 @@ import httpx
 from pydantic import StringConstraints
 
 from tools import Context, Result, ToolError, fetching, tool
+from tools.errors import QuotingError
 from tools.function import in_thread
 from tools.redaction import redact
 
@@ -48,7 +49,7 @@ def ask_ddgs(query: str) -> list[Hit]:
     try:
         found = DDGS().text(query, max_results=MAX_HITS)
     except DDGSException as error:  # also how it says that nothing was found
-        raise ToolError(f"The search gave nothing: {one_line(str(error))}") from None
+        raise QuotingError(f"The search gave nothing: {one_line(str(error))}") from None
     return [Hit(r["title"], r["href"], r["body"]) for r in found]
 
 
@@ -64,7 +65,7 @@ def is_fetchable(hit: Hit) -> bool:
     return True
 
 
-@tool(read_only=True, untrusted=True, timeout=fetching.SECONDS + 5)
+@tool(read_only=True, untrusted=True, timeout=fetching.SECONDS + 5, own_errors=True)
 async def web_search(context: Context, query: Query) -> Result:
     """Search the web for titles, links and snippets. Not for what you already know."""
     searxng = context.settings.searxng_url
@@ -76,4 +77,6 @@ async def web_search(context: Context, query: Query) -> Result:
         raise ToolError(f"The search took longer than {fetching.SECONDS} s.") from None
     hits = list(filter(is_fetchable, found))[:MAX_HITS]
     listing = "\n\n".join(f"{one_line(h.title)}\n{h.url}\n{one_line(h.snippet)}" for h in hits)
-    return Result(listing or "Nothing was found.", links=[hit.url for hit in hits])
+    return Result(
+        listing or "Nothing was found.", links=[hit.url for hit in hits], vouched=not hits
+    )

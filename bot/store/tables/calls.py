@@ -96,6 +96,8 @@ class Call(CountsExposure, BaseModel):
         """Whose words may be in the arguments, other than the requester's. Empty if nobody's."""
         if self.requester in self.read_by and self._length() <= limits.OWN_TEXT_CHARS:
             return ""
+        if self.untrusted and not self.exposure:  # a path led to a name that nobody had seen
+            return f"tool:{self.tool}"
         return self.exposure or ("speaker" if set(self.editors) - {self.requester} else "")
 
     @property

@@ -200,8 +200,8 @@ class Workspace:
         """Copy a file to the trash, and return its hash."""
         if not self.trash.keep(path, real := self.resolve(path)) and self.needs_copies:
             raise ToolError(
-                f"Nothing was changed: the trash has no room for a copy of {path!r}, "
-                "so this needs a person's approval."
+                f"Nothing was changed: the trash has no room for a copy of {path!r}. "
+                "Only a call that a person approves may go without one. Tell the person."
             )
         return fingerprint(real)
 

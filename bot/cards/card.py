@@ -174,7 +174,7 @@ def preview_in(call: Call, words: Words) -> str:
     """Translate the phrases that begin the lines of a built-in tool's English preview."""
     body, english = call.preview.body if call.preview else "", words_for(FALLBACK)
     for key, phrase in english.sentences.items():
-        if key.startswith(f"preview.{call.tool}_"):
+        if key.startswith((f"preview.{call.tool}_", "preview.no_copy")):
             body = re.sub(f"(?m)^{re.escape(phrase)}", words(key), body)
     return body
 

@@ -49,7 +49,7 @@ def objections(policy: Policy, roles: frozenset[str], move: Facts) -> Iterator[D
             continue
         for end in ("to",) if tool is move_file else ("path", "to"):
             arguments = {**move.arguments, "path": move.arguments.get(end)}
-            facts = Facts(arguments, tool.parameters, move.now)
+            facts = Facts(arguments, tool.parameters, move.now, move.origins)
             decision = ruling(policy, tool.name, roles, facts, {}).decision
             if decision.action != "allow" and any(is_why(each, decision, facts) for each in rules):
                 yield decision

@@ -2,8 +2,10 @@
 
 QUEUED_MESSAGES = 20  # per chat
 MESSAGE_CHARS = 64_000  # a paste, with its pieces joined
-CALLS_PER_REPLY = 16
-WAITING_CARDS = 50  # per chat
+CALLS_PER_REPLY = 50
+SINGLE_CARDS = 3  # more calls of one reply that ask the same people share a card
+WAITING_CARDS = 100  # per chat, counting each step of a plan
+REHEARSED_BYTES = 20 * 1024 * 1024  # of a file that is copied for a later call's preview
 ARGUMENT_CHARS = 100_000
 RESULT_CHARS = 16_000
 REPLY_CHARS = 500_000  # all that a model streams in one reply

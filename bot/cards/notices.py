@@ -91,6 +91,8 @@ class Notices:
         words = words_for(reader.language)
         when = words.day_and_time(event.call.expires_at or 0, reader.zone_or(self._default_zone))
         title = title_of(event.call, words)
+        if event.steps > 1:
+            title = words("plan.named", count=event.steps, title=title)
         await notify(tx, event.chat, words("card.reminder", title=title, when=when))
 
     async def _offer_changes(self, tx: Transaction, event: events.ToolsChanged) -> None:

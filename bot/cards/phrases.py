@@ -141,7 +141,7 @@ async def names_of(tx: Transaction, people: Iterable[int]) -> str:
 async def outcome_of(tx: Transaction, call: Call, words: Words) -> str:
     """Say who decided, and how the call stands. "Approved" never stands alone, as if it had run."""
     key = call.ending if f"outcome.{call.ending}" in words.sentences else call.state
-    if call.state == "approved" and is_held_up(call, await tx.calls.unreported(call.chat)):
+    if call.state == "approved" and is_held_up(call, await tx.calls.first_to_wait_for(call)):
         key = "queued"
     outcome = words(
         f"outcome.{key}",

@@ -24,6 +24,8 @@ async def pass_question_on(tx: Transaction, card: Card, call: Call, asker: int, 
     tx.calls.note(call, "question", asker, text=shorten(text, QUESTION_CHARS))
     words, requester = await words_of(tx, call.requester), await names_of(tx, [call.requester])
     name, title = await names_of(tx, [asker]), title_of(call, words)
+    if card.plan:
+        title = words("plan.named", count=len(await tx.cards.in_plan(card.plan)), title=title)
     said = words("question.asked", name=name, requester=requester, title=title, text=quoted(text))
     own_copies = [copy.message for copy in await tx.cards.of(call.id) if copy.chat == call.chat]
     under = own_copies[-1] if own_copies else None

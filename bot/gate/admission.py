@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot import limits
 from bot.gate import results
-from bot.gate.arguments import is_same_call
+from bot.gate.arguments import are_same_arguments, is_same_call
 from bot.gate.judge import Judge, deny
 from bot.gate.origins import look_up
 from bot.gate.validation import Proposal
@@ -37,12 +37,11 @@ async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str)
 
 async def why_repeated(tx: Transaction, call: Call) -> str:
     """Return the result for a call that has been put to people already, or else nothing."""
-    for other in await tx.calls.unreported(call.chat):
-        is_with_people = other.state == "pending" or (other.asked_at and not other.ended)
-        if is_with_people and other.requester == call.requester and is_same_call(other, call):
+    for arguments in await tx.calls.arguments_with_people(call):
+        if are_same_arguments(arguments, call.arguments):
             return results.ALREADY_WAITING
-    for other in await tx.calls.of_turn(call.turn):
-        if other.state == "rejected" and is_same_call(other, call):
+    for other in await tx.calls.rejected_in_turn(call.turn):
+        if is_same_call(other, call):
             return results.JUST_REJECTED
     return ""
 
@@ -51,5 +50,5 @@ async def why_too_many(tx: Transaction, call: Call) -> str:
     """Return the result for a call that would be one card too many, or else nothing."""
     if call.verdict.action != "ask":
         return ""
-    waiting = [other for other in await tx.calls.unreported(call.chat) if other.state == "pending"]
-    return results.TOO_MANY_WAITING if len(waiting) >= limits.WAITING_CARDS else ""
+    waiting = await tx.calls.count_pending(call.chat)
+    return results.TOO_MANY_WAITING if waiting >= limits.WAITING_CARDS else ""

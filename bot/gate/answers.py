@@ -6,6 +6,7 @@ from bot.gate import results
 from bot.gate.admission import why_repeated
 from bot.gate.approvals import Approvals, expire
 from bot.gate.judge import Judge
+from bot.gate.order import stop_later_steps
 from bot.gate.origins import learn_from_vote
 from bot.gate.outcomes import Allow, Answer, Answered, Approve, Edit, Reject
 from bot.gate.source import Source
@@ -110,4 +111,5 @@ async def reject(tx: Transaction, call: Call, person: int, reason: str) -> Answe
     result = results.rejection(reason, by_requester=person == call.requester)
     ending = "reason" if reason else ""
     await tx.calls.move(call, "rejected", person, decided_by=person, ending=ending, result=result)
+    await stop_later_steps(tx, call)
     return Answered.REJECTED

@@ -9,11 +9,13 @@ from bot.gate import results
 from bot.gate.copies import copies_due, has_buttons, undecided_readers
 from bot.gate.events import Announce, CardStillWaits
 from bot.gate.judge import Judge, deny
+from bot.gate.order import stop_later_calls, stop_later_steps
+from bot.gate.plans import bundles, gather_plans
+from bot.gate.previews import Previewed, Previewer, Unforeseen
 from bot.gate.source import Places
-from bot.gate.validation import Validator
 from bot.policy import PolicyInForce
 from bot.store import Call, Card, Chat, Store, StoreError, Transaction
-from tools import Context, Preview, ToolError
+from tools import Context, ToolError
 from tools.errors import QuotingError
 
 log = logging.getLogger(__name__)
@@ -26,25 +28,32 @@ class Approvals:
         self,
         store: Store,
         policy: PolicyInForce,
-        validator: Validator,
+        previewer: Previewer,
         judge: Judge,
         places: Places,
         announce: Announce,
     ) -> None:
-        self._store, self._validator, self._judge = store, validator, judge
+        self._store, self._previewer, self._judge = store, previewer, judge
         self._policy, self._places, self._announce = policy, places, announce
 
     async def raise_cards(self, pending: list[tuple[Call, Context]]) -> None:
         """Make the calls' previews, and then put the calls to their approvers."""
-        previews = {call.id: await self._preview(call, context) for call, context in pending}
+        previews = await self._previewer.preview_all(pending)
+        cards = bundles(call for call, _ in pending)
+        planned = {call.id for steps in cards if len(steps) > 1 for call in steps}
         async with self._store.transaction() as tx:
-            raised = []
+            raised, now = [], time.time()  # one time, so that a plan's deadlines fall together
             for call_id, preview in previews.items():
                 call = await tx.calls.get(call_id)
-                if call and call.state == "pending":  # it may have been withdrawn meanwhile
-                    await self._raise_card(tx, call, preview)
+                if not call or call.state != "pending":  # it may have been withdrawn meanwhile
+                    continue
+                await self._raise_card(tx, call, preview, now)
+                if call.ended:
+                    await stop_later_calls(tx, call, waiting_too=call.id in planned)
+                elif not call.deferred:
                     raised.append(call)
-            await offer_approve_all(tx, [call for call in raised if call.state == "pending"])
+            await gather_plans(tx, raised)
+            await offer_approve_all(tx, raised)
 
     async def review(self, tx: Transaction, call: Call) -> Decision:
         """Bring a waiting call and its cards in line with the policy as it is now."""
@@ -53,6 +62,7 @@ class Approvals:
         decision = await self._judge.decide_again(tx, call)
         if decision.action == "deny":
             await deny(tx, call, decision)
+            await stop_later_steps(tx, call)
             return decision
         has_new_deadline = await set_deadlines(tx, call, decision.timeout)
         has_new_deadline |= await set_escalation(tx, call, decision, waited)
@@ -73,24 +83,28 @@ class Approvals:
 
     async def review_all(self, tx: Transaction) -> None:
         """Review every waiting call. None runs because of it."""
-        for call in await tx.calls.waiting():
+        await self.review_together(tx, await tx.calls.waiting())
+
+    async def review_together(self, tx: Transaction, calls: list[Call]) -> None:
+        """Review waiting calls, so that someone who is newly asked about a plan gets one card."""
+        for call in calls:
             await self.review(tx, call)
+        await gather_plans(tx, calls)
 
     async def keep_deadlines(self, tx: Transaction, now: float) -> None:
         """Expire, escalate or remind people of each call that has waited long enough for that."""
         for call in await tx.calls.overdue(now):
             await expire(tx, call)
-        for call in await tx.calls.to_escalate(now):
-            await self.review(tx, call)
-        for call in await tx.calls.to_remind(now):
-            await tx.calls.update(call, remind_at=None)
+        await self.review_together(tx, await tx.calls.to_escalate(now))
+        for steps in bundles(await tx.calls.to_remind(now)):
+            for call in steps:
+                await tx.calls.update(call, remind_at=None)
             try:
-                for chat, reader in (await undecided_readers(tx, call)).items():
-                    await self._announce(tx, CardStillWaits(call, chat, reader))
+                await self._remind(tx, steps)
             except StoreError:
                 raise
             except Exception:  # one bad row must not stop the clock for everyone
-                log.exception("Could not remind anyone of call %s", call.id)
+                log.exception("Could not remind anyone of call %s", steps[0].id)
 
     async def show_again(self, tx: Transaction, chat: Chat, person: int) -> int:
         """Send fresh copies of the first cards that wait for this person, and count them all."""
@@ -101,7 +115,8 @@ class Approvals:
             if person in (*call.verdict.approvers, call.requester)
             and (call.id in shared_here or self._places.shows(chat, call.chat))
         ]
-        for call in calls[:MAX_SHOWN_AGAIN]:
+        cards = bundles(calls)
+        for call in (call for steps in cards[:MAX_SHOWN_AGAIN] for call in steps):
             copies = [card for card in await tx.cards.of(call.id) if card.chat == chat]
             for card in copies:
                 if card.unreachable:
@@ -110,28 +125,30 @@ class Approvals:
             if all(card.message or card.unreachable for card in copies):  # else one is on its way
                 shared = call.id in shared_here
                 await tx.cards.add(Card(call=call.id, chat=chat, reader=person, shared=shared))
-        return len(calls)
+        await gather_plans(tx, calls)
+        return len(cards)
 
-    async def _preview(self, call: Call, context: Context) -> Preview | ToolError | None:
-        if call.preview:
-            return call.preview
-        try:
-            proposal = await self._validator.rebuild(call, context)
-            return await self._validator.preview(proposal, context)
-        except ToolError as error:
-            return error
+    async def _remind(self, tx: Transaction, steps: list[Call]) -> None:
+        awaited: dict[tuple[Chat, int], list[Call]] = defaultdict(list)
+        for call in steps:
+            for chat, reader in (await undecided_readers(tx, call)).items():
+                awaited[chat, reader].append(call)
+        for (chat, reader), calls in awaited.items():
+            await self._announce(tx, CardStillWaits(calls[0], chat, reader, len(calls)))
 
     async def _raise_card(
-        self, tx: Transaction, call: Call, preview: Preview | ToolError | None
+        self, tx: Transaction, call: Call, preview: Previewed, now: float
     ) -> None:
-        if isinstance(preview, ToolError):
+        if isinstance(preview, Unforeseen):
+            await tx.calls.update(call, deferred=True)
+        elif isinstance(preview, ToolError):
             result = results.DENIALS["invalid"].format(reason=preview)
             untrusted = self._judge.exposes(call, not isinstance(preview, QuotingError))
             await tx.calls.move(
                 call, "denied", ending="invalid", result=result, untrusted=untrusted
             )
         else:
-            await tx.calls.update(call, preview=preview, asked_at=time.time())
+            await tx.calls.update(call, preview=preview, asked_at=now, deferred=False)
             await self.review(tx, call)
 
     async def _add_missing_copies(self, tx: Transaction, call: Call) -> None:
@@ -172,6 +189,7 @@ async def set_deadlines(tx: Transaction, call: Call, timeout: float) -> bool:
 
 async def expire(tx: Transaction, call: Call) -> None:
     await tx.calls.move(call, "expired", result=results.EXPIRED)
+    await stop_later_steps(tx, call)
 
 
 async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
@@ -179,11 +197,20 @@ async def offer_approve_all(tx: Transaction, calls: list[Call]) -> None:
     shown: dict[tuple[int, Chat], list[Card]] = defaultdict(list)
     for call in calls:
         for card in await tx.cards.of(call.id):
-            if call.reply and has_buttons(card, call) and not card.message:
+            if call.reply and has_buttons(card, call) and not card.message and not card.plan:
                 shown[call.reply, card.chat].append(card)
     for cards in shown.values():
         if len(cards) > 1:
             await tx.cards.update(cards[-1], covers=[card.id for card in cards])
+
+
+async def split_plan(tx: Transaction, steps: list[tuple[Card, Call]]) -> None:
+    """Put single cards in the place of one copy of a plan."""
+    for card, _ in steps:
+        await tx.cards.detach(card)
+    waiting = [card for card, call in steps if call.state == "pending" and has_buttons(card, call)]
+    if len(waiting) > 1:
+        await tx.cards.update(waiting[-1], covers=[card.id for card in waiting])
 
 
 async def covered_by(tx: Transaction, card: Card) -> list[Call]:

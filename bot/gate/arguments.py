@@ -54,9 +54,11 @@ def stored_arguments(call: Call) -> Json:
 
 
 def is_same_call(one: Call, other: Call) -> bool:
-    if one.tool != other.tool:
-        return False
+    return one.tool == other.tool and are_same_arguments(one.arguments, other.arguments)
+
+
+def are_same_arguments(one: str, other: str) -> bool:
     try:
-        return bool(from_json(one.arguments) == from_json(other.arguments))
+        return bool(from_json(one) == from_json(other))
     except ValueError:
-        return one.arguments == other.arguments
+        return one == other

@@ -10,9 +10,10 @@ from bot.gate.arguments import canonical, parse_arguments
 from bot.gate.judge import Judge
 from bot.gate.origins import look_up_edited
 from bot.gate.outcomes import Edit
+from bot.gate.previews import Previewer, Unforeseen
 from bot.gate.validation import Proposal, Validator
 from bot.store import Call, Store
-from tools import Context
+from tools import Context, ToolError
 from tools.redaction import redact
 
 
@@ -53,7 +54,10 @@ def edited(old: Call, editor: int, name: str, value: Any) -> Call:
 
 
 class Editor:
-    def __init__(self, store: Store, validator: Validator, judge: Judge) -> None:
+    def __init__(
+        self, store: Store, validator: Validator, previewer: Previewer, judge: Judge
+    ) -> None:
+        self._previewer = previewer
         self._store, self._validator, self._judge = store, validator, judge
 
     async def prepare(
@@ -70,5 +74,9 @@ class Editor:
             decision = await self._judge.decide(tx, proposal)
         if decision.action == "deny":  # a preview would look at what the policy closes
             return Edit(proposal)
-        proposal.call.preview = await self._validator.preview(proposal, context)
+        [preview] = (await self._previewer.preview_all([(proposal.call, context)])).values()
+        if isinstance(preview, ToolError):
+            raise preview
+        if not isinstance(preview, Unforeseen):
+            proposal.call.preview = preview
         return Edit(proposal)

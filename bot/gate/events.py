@@ -28,6 +28,7 @@ class CardStillWaits:
     call: Call
     chat: Chat
     reader: int
+    steps: int = 1  # more for a plan, whose first waiting step the call is
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from bot.gate.approvals import Approvals
 from bot.gate.edits import Editor
 from bot.gate.events import Announce, GrantsEnded
 from bot.gate.judge import Judge
-from bot.gate.order import due_to_run
+from bot.gate.order import due_to_ask, due_to_run
 from bot.gate.outcomes import Answer, Answered, Edit
+from bot.gate.previews import Previewer
 from bot.gate.recovery import Recovery
 from bot.gate.runner import Runner
 from bot.gate.source import Places, Source
@@ -44,10 +45,11 @@ class Gate:
         self._store, self._source, self._announce = store, source, announce
         self._validator = validator = Validator(tools, policy)
         self._judge = judge = Judge(tools, policy, source, zone)
-        self.approvals = Approvals(store, policy, validator, judge, places, announce)
+        previewer = Previewer(store, tools, validator, source)
+        self.approvals = Approvals(store, policy, previewer, judge, places, announce)
         self.recovery = Recovery(store, validator, source, announce)
         self._answers = Answers(policy, judge, self.approvals, source)
-        self._editor = Editor(store, validator, judge)
+        self._editor = Editor(store, validator, previewer, judge)
         self._runner = Runner(store, tools, validator, judge, source, announce, tool_timeout)
         self._waiters: dict[asyncio.Event, Chat] = {}
         store.on("work", self._wake_waiters)
@@ -103,7 +105,7 @@ class Gate:
         if any(call.state == "running" for call in calls):
             await self.cut_off(tx, calls, "the assistant was restarted while it ran")
             calls = await tx.calls.unreported(thread)  # that may have cancelled others
-        if unasked := [call for call in calls if call.state == "pending" and not call.expires_at]:
+        if unasked := due_to_ask(calls):
             return partial(self.approvals.raise_cards, await self._with_contexts(tx, unasked))
         if due := due_to_run(calls):
             return partial(self._runner.run_together, await self._with_contexts(tx, due))

@@ -131,7 +131,7 @@ def with_fragile_grant(decision: Decision) -> Decision:
 async def setbacks_before(tx: Transaction, call: Call) -> tuple[str, ...]:
     """List what has gone wrong that this call might repeat, or get around."""
     setbacks = ["restored"] if await tx.facts.restored(call.chat).get() else []
-    states = {earlier.state for earlier in await tx.calls.of_turn(call.turn)}
+    states = await tx.calls.states_in_turn(call.turn)
     setbacks += [state for state in ("unknown", "rejected") if state in states]
     return tuple(setbacks)
 

@@ -126,8 +126,8 @@ async def test_a_model_that_repeats_a_failing_call_is_stopped(world):
 
 async def test_none_of_too_many_calls_runs(world):
     await world.start(ALLOWED)
-    await world.done(world.ask([pay("bob", n) for n in range(17)]))
-    assert "at most 16" in world.model.results()[0] and world.ledger == []
+    await world.done(world.ask([pay("bob", n) for n in range(51)]))
+    assert "at most 50" in world.model.results()[0] and world.ledger == []
 
 
 async def test_requests_in_flight_are_limited(world):

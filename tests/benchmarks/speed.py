@@ -148,22 +148,17 @@ async def idle():
         share = (cpu_seconds(world) - before) / 65
         [(cards,)] = world.rows("SELECT COUNT(*) FROM calls WHERE state = 'pending'")
         print(
-            f"{cards:,} waiting cards: {share:.2%} of a core, "
+            f"{cards:,} waiting calls: {share:.2%} of a core, "
             f"{megabytes(world):.0f} MB, start {start:.2f} s"
         )
 
     async with running() as world:
         await cpu_share(world)
-        for batch in range(4):  # 50 a chat, through the model and the gate like any other
-            size = 14 if batch else 8
-            for person in PEOPLE[:200]:
-                world.ask([pay(amount=batch * 100 + n) for n in range(size)], user=person)
-            wanted = 8 + 14 * batch
-            await world.until(
-                lambda n=wanted: all(len(world.telegram.chats[p]) >= n for p in PEOPLE[:200]),
-                "the cards",
-                600,
-            )
+        for person in PEOPLE[:200]:  # 50 a chat, through the model and the gate like any other
+            world.ask([pay(amount=n) for n in range(50)], user=person)
+        await world.until(
+            lambda: all(world.telegram.chats[p] for p in PEOPLE[:200]), "the cards", 600
+        )
         await cpu_share(world)
 
 

@@ -45,12 +45,12 @@ async def test_approve_all_covers_exactly_the_cards_shown_with_it(world):
     world.ask(pay("earlier"))
     await world.card("earlier")
     world.telegram.fail_next("sendDocument", Refusal(400, "Bad Request: no documents"))
-    world.ask([pay("anna"), pay("boris"), pay("unseen", note="x" * 5000), pay("carl")])
-    last = await world.card("this card and the 2 above")
+    world.ask([pay("anna"), pay("unseen", note="x" * 5000), pay("carl")])
+    last = await world.card("this card and the one above")
     await world.toast(world.press(last, "Approve all"))
-    await world.until(lambda: world.ledger == ["anna 50", "boris 50"], "two payments")
+    await world.until(lambda: world.ledger == ["anna 50"], "the payment")
     states = [state for (state,) in world.rows("SELECT state FROM calls ORDER BY seq")]
-    assert (states[0], *states[3:]) == ("pending", "pending", "approved")
+    assert (states[0], *states[2:]) == ("pending", "pending", "approved")
 
 
 async def test_after_a_rejection_effects_ask_until_the_turn_ends(world):

@@ -37,6 +37,7 @@ MOVES: dict[CallState, set[CallState]] = {
 }
 
 
+IN_PLAN = "id IN (SELECT call FROM cards WHERE plan = ?)"
 Report = Literal["reply", "late", "quiet", "done"]
 Amounts = dict[str, Decimal | None]  # by argument; None where it is unreadable
 read_amounts = TypeAdapter(Amounts).validate_json
@@ -66,6 +67,7 @@ class Call(CountsExposure, BaseModel):
     effects: bool = True
     verdict: Annotated[Decision, FromJson] = Decision()  # the latest
     preview: Annotated[Preview | None, FromJson] = None
+    deferred: bool = False  # it can be previewed only once the earlier calls have ended
     votes: Annotated[list[int], FromJson] = []
     read_by: Annotated[list[int], FromJson] = []  # the voters whose card showed all of it
     decided_by: int | None = None
@@ -120,6 +122,7 @@ class CallChanges(TypedDict, total=False):
     effects: bool
     verdict: Decision
     preview: Preview | None
+    deferred: bool
     votes: list[int]
     read_by: list[int]
     decided_by: int | None
@@ -208,8 +211,48 @@ class Calls(Table[Call]):
         """Say whether a call with effects has begun in the chat after this time."""
         return bool(await self._first("chat = ? AND effects = 1 AND started_at > ?", chat, when))
 
+    async def states_in_turn(self, turn: str) -> set[CallState]:
+        rows = await self.session.run("SELECT DISTINCT state FROM calls WHERE turn = ?", turn)
+        return {row["state"] for row in rows}
+
+    async def rejected_in_turn(self, turn: str) -> list[Call]:
+        return await self._select("turn = ? AND state = 'rejected'", turn)
+
+    async def arguments_with_people(self, call: Call) -> list[str]:
+        """List the arguments of the requester's open calls of this tool that needed a card."""
+        rows = await self.session.run(
+            "SELECT arguments FROM calls WHERE chat = ? AND report <> 'done' AND tool = ? "
+            "AND requester = ? AND (state = 'pending' "
+            "OR (asked_at > 0 AND state IN ('approved', 'running')))",
+            call.chat,
+            call.tool,
+            call.requester,
+        )
+        return [row["arguments"] for row in rows]
+
+    async def count_pending(self, chat: Chat) -> int:
+        return await self._count("chat = ? AND report <> 'done' AND state = 'pending'", chat)
+
+    async def first_to_wait_for(self, call: Call) -> list[Call]:
+        """List the first open call of its reply that this one can't overlap, if there is one."""
+        return await self._select(
+            "chat = ? AND report <> 'done' AND reply = ? AND effects >= ? "
+            "AND state IN ('pending', 'approved', 'running') ORDER BY position, seq LIMIT 1",
+            call.chat,
+            call.reply,
+            not call.effects,
+        )
+
+    async def in_plan(self, plan: str) -> list[Call]:
+        return await self._select(f"{IN_PLAN} ORDER BY position, seq", plan)
+
+    async def next_in_plan(self, plan: str) -> Call | None:
+        """Find the plan's first step that is approved and has not ended."""
+        where = f"{IN_PLAN} AND state IN ('approved', 'running') ORDER BY position, seq"
+        return await self._first(where, plan)
+
     async def waiting(self) -> list[Call]:
-        return await self._select("state = 'pending' AND expires_at > 0 ORDER BY expires_at")
+        return await self._select("state = 'pending' AND expires_at > 0 ORDER BY expires_at, seq")
 
     async def overdue(self, now: float) -> list[Call]:
         return await self._select("state = 'pending' AND expires_at <= ?", now)

@@ -22,6 +22,8 @@ class Card(BaseModel):
     message: int | None = None
     unreachable: bool = False
     shared: bool = False  # it is for all the approvers in a group, and in its reader's language
+    plan: str = ""  # the copies that have the same one are the steps of one message
+    attached: bool = False  # its plan's details came as a file
 
 
 class CardChanges(TypedDict, total=False):
@@ -29,6 +31,7 @@ class CardChanges(TypedDict, total=False):
     message: int | None
     unreachable: bool
     shared: bool
+    plan: str
 
 
 class Cards(Table[Card]):
@@ -37,12 +40,32 @@ class Cards(Table[Card]):
     def __init__(self, session: Session, outbox: Outbox) -> None:
         super().__init__(session)
         self.outbox = outbox
+        self.added: list[Card] = []  # in this transaction, so no sender has drawn them yet
 
     async def update(self, row: Card, **changes: Unpack[CardChanges]) -> None:
         await self._update_where(row, changes)
 
     async def add(self, card: Card) -> None:
-        await self._show(await self._insert(card))
+        self.added.append(await self._insert(card))
+        await self._show(card)
+
+    async def in_plan(self, plan: str) -> list[Card]:
+        return await self._select("plan = ?", plan)
+
+    async def sharing_a_message(self, card: str) -> list[Card]:
+        """List the steps of the plan that this card is in, if it is in one."""
+        return await self._select(
+            "plan = (SELECT plan FROM cards WHERE id = ? AND plan <> '')", card
+        )
+
+    async def place_plan(self, plan: str, message: int, attached: bool) -> None:
+        sql = "UPDATE cards SET message = ?, attached = ? WHERE plan = ?"
+        await self.session.run(sql, message, attached, plan)
+
+    async def detach(self, card: Card) -> None:
+        """Give a plan's step a message of its own."""
+        await self.update(card, plan="", message=None)
+        await self._show(card)
 
     async def of(self, call: str) -> list[Card]:
         return await self._select("call = ?", call)

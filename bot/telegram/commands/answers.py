@@ -11,10 +11,12 @@ from bot.cards.questions import pass_answer_back, pass_question_on
 from bot.gate import Allow, Answered, Approve, Gate, Reject
 from bot.gate.approvals import covered_by
 from bot.gate.outcomes import Answer
+from bot.gate.plans import steps_of
 from bot.locales import FILES, words_for
 from bot.store import Call, Card
 from bot.store.tables.cards import random_id
 from bot.telegram.commands.editing import Editing, end_edit
+from bot.telegram.commands.plans import PlanAnswers
 from bot.telegram.commands.visit import Visit
 from bot.telegram.outgoing.cards import fits
 
@@ -22,6 +24,7 @@ from bot.telegram.outgoing.cards import fits
 class CardAnswers:
     def __init__(self, gate: Gate, writer: CardWriter, editing: Editing) -> None:
         self._gate, self._writer, self._editing = gate, writer, editing
+        self.plans = PlanAnswers(gate, writer)
 
     async def approve(self, visit: Visit, card_id: str) -> str:
         return await self._on_tap(visit, card_id, Approve)
@@ -54,15 +57,22 @@ class CardAnswers:
             return True
         card = await visit.tx.cards.at(visit.chat, quoted.id) if quoted else None
         call = await visit.tx.calls.get(card.call) if card else None
+        steps = await steps_of(visit.tx, card.plan) if card else []
+        if theirs := [step for step in steps if waits_for(person, step[1])]:
+            card, call = theirs[0]
         if await self._editing.take_value(visit, text, replied_to=call):
             return True
-        is_theirs = call and call.state == "pending" and person in call.verdict.approvers
+        is_theirs = call and waits_for(person, call)
         if card and call and is_theirs and is_question(text):
             if person == call.requester:
                 return False  # there is nobody to ask but the model
             await pass_question_on(visit.tx, card, call, person, text)
         elif is_bare_yes(text) and (is_theirs or await is_facing_a_card(visit)):
             await visit.say("chat.use_buttons")
+        elif call and theirs:
+            said = await self.plans.answer(visit, steps, Reject(text))
+            if visit.chat != call.chat or call.report == "quiet" or call.state != "rejected":
+                await visit.send(said)
         elif call and is_theirs:
             answered = await self._gate.answer(visit.tx, call, person, Reject(text))
             model_answers_here = visit.chat == call.chat and call.report != "quiet"
@@ -100,6 +110,10 @@ async def tapped_card(visit: Visit, card_id: str) -> tuple[Card, Call] | None:
         # A send that timed out and was repeated left this copy. It closes with the others.
         await visit.tx.cards.add(card.model_copy(update={"id": random_id(), "message": tapped}))
     return found
+
+
+def waits_for(person: int, call: Call) -> bool:
+    return call.state == "pending" and person in call.verdict.approvers
 
 
 def is_question(text: str) -> bool:

@@ -74,7 +74,9 @@ def add_arguments(card: Styled, arguments: list[tuple[str, str]]) -> None:
         card.add(value, "pre" if "\n" in value else "code")
 
 
-def add_prose(card: Styled, text: str, most: int = MAX_LENGTH) -> None:
+def add_prose(
+    card: Styled, text: str, most: int = MAX_LENGTH, most_styles: int = MOST_STYLES_IN_PROSE
+) -> None:
     """Add sentences in which no address can be tapped, cut to keep the card within `most`."""
     room = most - utf16_length(card.text)
     if room <= 0:
@@ -83,7 +85,7 @@ def add_prose(card: Styled, text: str, most: int = MAX_LENGTH) -> None:
         text = text.encode("utf-16-le")[: 2 * (room - 1)].decode("utf-16-le", "ignore") + "…"
     done = 0
     for link in WOULD_BE_A_LINK.finditer(text):
-        if len(card.spans) >= MOST_STYLES_IN_PROSE:
+        if len(card.spans) >= most_styles:
             break
         card.add(text[done : link.start()])
         card.add(link[0], "code")

@@ -20,6 +20,7 @@ from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
 from bot.telegram.outgoing import cards, markdown
 from bot.telegram.outgoing.pacing import Pacer
+from bot.telegram.outgoing.plan_sender import PlanSender
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
 from bot.telegram.places import PLACES
 
@@ -52,6 +53,7 @@ class Sender:
     ) -> None:
         self.store, self.writer = store, writer
         self.bot, self.addresses, self.pacer = bot, addresses, pacer
+        self._plans = PlanSender(writer, self._send_file, self.write)
 
     async def drain(self, chat: Chat) -> None:
         while True:
@@ -63,8 +65,7 @@ class Sender:
                     if not (queue := await tx.outbox.queued(chat)):
                         return
                     item = next_to_send(queue)
-                    copies = [o for o in queue if o.kind == "card" and o.text == item.text]
-                    covered = copies if item.kind == "card" else [item]
+                    covered = await sent_as_one(tx, item, queue)
                     deliver = await self._prepare(tx, item, covered)
                 record = await deliver()
             except (Forbidden, BadRequest) as error:
@@ -82,6 +83,8 @@ class Sender:
     ) -> Callable[[], Awaitable[Writes]]:
         if item.kind == "card":
             card = await tx.cards.get(item.text)
+            if card and card.plan:
+                return await self._plans.prepare(tx, card, covered)
             call = await tx.calls.get(card.call) if card else None
             view = await self.writer.view_of(tx, card, call) if card and call else None
             silent = bool(
@@ -237,6 +240,14 @@ class Sender:
                 self.pacer.hold(chat.id, next(delays))
 
 
+async def sent_as_one(tx: Transaction, item: Outgoing, queue: list[Outgoing]) -> list[Outgoing]:
+    """List what sending the item settles: for a card, every redrawing of its message."""
+    if item.kind != "card":
+        return [item]
+    drawn = {item.text, *(card.id for card in await tx.cards.sharing_a_message(item.text))}
+    return [other for other in queue if other.kind == "card" and other.text in drawn]
+
+
 async def reader_in(tx: Transaction, chat: Chat) -> int:
     """Say whose language to use: in a group, that of whoever asked last."""
     return PLACES.owner(chat) or (await tx.conversations.find(chat)).requester
@@ -252,8 +263,9 @@ async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
     for item in items:
         await tx.outbox.remove(item)
     if items[0].kind == "card" and (card := await tx.cards.get(items[0].text)):
-        await tx.cards.update(card, unreachable=True)
-        await tx.cards.refresh(card.call)
+        for lost in await tx.cards.in_plan(card.plan) if card.plan else [card]:
+            await tx.cards.update(lost, unreachable=True)
+            await tx.cards.refresh(lost.call)
         if not card.message:
             await tell(tx, card.chat, card.reader, "card.undelivered")
     elif items[0].kind == "file":

@@ -1,0 +1,113 @@
+"""Making the previews of calls, each as things will stand once the earlier ones have run."""
+
+import contextlib
+import json
+from dataclasses import replace
+from enum import Enum, auto
+from pathlib import PurePosixPath
+
+from bot.gate.rehearsal import REHEARSED, Rehearsal, paths_of
+from bot.gate.source import Source
+from bot.gate.validation import Validator
+from bot.store import Call, Store
+from tools import Context, Preview, ToolError
+from tools.registry import Registry
+
+
+class Unforeseen(Enum):
+    """What a call would do can't be told until the earlier ones have ended."""
+
+    YET = auto()
+
+
+Previewed = Preview | ToolError | Unforeseen | None
+
+
+class Previewer:
+    def __init__(self, store: Store, tools: Registry, validator: Validator, source: Source) -> None:
+        self._store, self._tools, self._validator, self._source = store, tools, validator, source
+
+    async def preview_all(self, wanted: list[tuple[Call, Context]]) -> dict[str, Previewed]:
+        """Preview calls of one chat, and return the outcomes by their ids, in running order."""
+        previews: dict[str, Previewed] = {}
+        for reply in dict.fromkeys(call.reply for call, _ in wanted):
+            of_reply = [(call, context) for call, context in wanted if call.reply == reply]
+            calls = of_reply + await self._others_before(of_reply)
+            calls.sort(key=lambda each: each[0].position)
+            previews |= await self._go_through(calls, {call.id for call, _ in of_reply})
+        return previews
+
+    async def _others_before(
+        self, wanted: list[tuple[Call, Context]]
+    ) -> list[tuple[Call, Context]]:
+        """List the reply's other calls with effects that have yet to end."""
+        last, positions = wanted[-1][0], {call.position for call, _ in wanted}
+        if not last.reply or len(positions) > last.position:
+            return []
+        async with self._store.transaction() as tx:
+            return [
+                (call, await self._source.context(tx, call))
+                for call in await tx.calls.unreported(last.chat)
+                if call.reply == last.reply and call.effects and not call.ended
+                if call.position < last.position and call.position not in positions
+            ]
+
+    async def _go_through(
+        self, calls: list[tuple[Call, Context]], wanted: set[str]
+    ) -> dict[str, Previewed]:
+        previews: dict[str, Previewed] = {}
+        earlier: list[Call] = []
+        to_rehearse = needed_later([call for call, _ in calls])
+        with Rehearsal.begin() if to_rehearse else contextlib.nullcontext() as rehearsal:
+            for call, context in calls:
+                if call.id in wanted:
+                    found = await rehearsal.context_for(call, context) if rehearsal else context
+                    previews[call.id] = await self._preview(call, found, earlier)
+                    if rehearsal and call.tool == "run_shell" and not call.preview:
+                        staged = await rehearsal.as_changed(context)
+                        of_new_files = await self._preview(call, staged, earlier)
+                        previews[call.id] = with_files_of(previews[call.id], of_new_files)
+                if isinstance(previews.get(call.id), ToolError) or not call.effects:
+                    continue
+                if call.reply:
+                    earlier.append(call)
+                if rehearsal and call.id in to_rehearse:
+                    proposal = await self._validator.rebuild(call, context)
+                    await rehearsal.perform(self._tools.known[call.tool], proposal, context)
+        return previews
+
+    async def _preview(self, call: Call, context: Context | None, earlier: list[Call]) -> Previewed:
+        if call.preview:
+            return call.preview
+        if not context:
+            return Unforeseen.YET
+        try:
+            proposal = await self._validator.rebuild(call, context)
+            return await self._validator.preview(proposal, context)
+        except ToolError as error:
+            was_foreseen = paths_of(call) and all(each.tool in REHEARSED for each in earlier)
+            return Unforeseen.YET if earlier and not was_foreseen else error
+
+
+def with_files_of(preview: Previewed, other: Previewed) -> Previewed:
+    """Add to a command's untrusted files those that earlier calls have yet to write."""
+    if not isinstance(preview, Preview) or not isinstance(other, Preview):
+        return preview
+    files = dict.fromkeys([*preview.untrusted_files, *other.untrusted_files])
+    return replace(preview, untrusted_files=list(files))
+
+
+def needed_later(calls: list[Call]) -> set[str]:
+    """Pick the calls that change a file which a later one names."""
+    needed: set[str] = set()
+    named_later: set[str] = set()
+    later_commands = ""
+    for call in reversed(calls):
+        paths = paths_of(call)
+        may_be_run = any(PurePosixPath(path).name in later_commands for path in paths)
+        if call.reply and call.tool != "send_email" and (paths & named_later or may_be_run):
+            needed.add(call.id)
+        named_later |= paths
+        if call.tool == "run_shell":
+            later_commands += json.loads(call.arguments)["command"]
+    return needed

@@ -1,0 +1,109 @@
+"""Trying a reply's file calls on copies, so that a preview allows for the calls before it."""
+
+import asyncio
+import contextlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from bot import limits
+from bot.gate.validation import Proposal
+from bot.store import Call
+from tools import Context, Tool, ToolError
+from tools.function import in_thread
+from tools.trash import Trash
+from tools.workspace import Workspace
+
+# These change nothing but the files that they name, so they can be tried on copies of those.
+REHEARSED = {"write_file", "edit_file", "delete_file", "move_file"}
+PATH_ARGUMENTS = {
+    "write_file": ["path"],
+    "edit_file": ["path"],
+    "delete_file": ["path"],
+    "move_file": ["path", "to"],
+    "restore_file": ["path"],
+    "send_email": ["attachments"],
+}
+
+
+def paths_of(call: Call) -> set[str]:
+    """List the workspace files that a valid call to a built-in tool names."""
+    paths: set[str] = set()
+    for name in PATH_ARGUMENTS.get(call.tool, []):
+        value = json.loads(call.arguments)[name]
+        paths.update(value if isinstance(value, list) else [value])
+    return paths
+
+
+class Rehearsal:
+    """The files as the calls so far will leave them. The real workspace is only read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._copied: set[str] = set()
+        self._unforeseen: set[str] = set()
+
+    @classmethod
+    @contextlib.contextmanager
+    def begin(cls) -> Iterator["Rehearsal"]:
+        with tempfile.TemporaryDirectory(prefix="signoff-", ignore_cleanup_errors=True) as folder:
+            yield cls(Path(folder))
+
+    async def context_for(self, call: Call, context: Context) -> Context | None:
+        """Return the surroundings that the call will find, or None if they can't be foreseen."""
+        paths = paths_of(call)
+        if paths & self._unforeseen:
+            return None
+        if not paths & self._copied:
+            return context
+        if call.tool == "restore_file":  # it depends on the trash, which isn't copied
+            return None
+        try:
+            return await self._on_copies(paths, context)
+        except (ToolError, OSError):
+            return None
+
+    async def perform(self, tool: Tool, proposal: Proposal, context: Context) -> None:
+        """Do to the copies what the call will do to the files, or note that this is unknown."""
+        paths = paths_of(proposal.call)
+        if tool.name in REHEARSED and proposal.arguments and not paths & self._unforeseen:
+            with contextlib.suppress(ToolError, OSError):
+                async with asyncio.timeout(limits.PREVIEW_SECONDS):
+                    await tool.run(proposal.arguments, await self._on_copies(paths, context))
+                return
+        self._unforeseen |= paths
+
+    async def as_changed(self, context: Context) -> Context:
+        """Return surroundings that hold only the files that the calls so far have touched."""
+        return await self._on_copies(set(), context)
+
+    async def _on_copies(self, paths: set[str], context: Context) -> Context:
+        real = context.workspace
+        root = self._folder / "files" / real.root.name  # a preview's fingerprint holds the name
+        stage = replace(real, root=root, trash=Trash(self._folder / "trash" / real.root.name))
+        await in_thread(partial(copy_files, paths, paths - self._copied, real, stage))
+        self._copied |= paths
+        return replace(context, workspace=stage)
+
+
+def copy_files(named: set[str], missing: set[str], real: Workspace, stage: Workspace) -> None:
+    """Copy the files that the stage lacks. Raises ToolError if one can't stand in for its own."""
+    if not stage.root.exists():
+        stage.root.mkdir(parents=True)
+        stage.authors.file.parent.mkdir(parents=True, exist_ok=True)
+        if real.authors.file.exists():  # so that a card says whose words a copy holds
+            shutil.copy(real.authors.file, stage.authors.file)
+    with real.in_use() as held:
+        places = {path: held.resolve_open(path) for path in named}
+        for path in missing:
+            if not (file := places[path]).exists():
+                continue
+            if not file.is_file() or file.stat().st_size > limits.REHEARSED_BYTES:
+                raise ToolError(f"{path!r} can't be copied.")
+            copy = stage.resolve(path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, copy)

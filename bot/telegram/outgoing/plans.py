@@ -1,0 +1,97 @@
+"""How a plan is laid out in a message."""
+
+import re
+
+from bot.cards.card import EMPTY_VALUES
+from bot.cards.plan import PlanChoice, PlanView, StepView
+from bot.store import Button
+from bot.telegram.outgoing.cards import MARK, WOULD_BE_A_LINK, add_arguments, add_prose
+from bot.telegram.outgoing.styled import MAX_LENGTH, MAX_STYLES, Styled, utf16_length
+from bot.text import shorten
+
+ROOM_FOR_STEPS = 3300  # the rest is for the notes
+STYLES_FOR_STEPS = 95
+ROOM_FOR_REMARKS = 1000  # these two when the details are in a file
+ROOM_FOR_TITLES = 1800
+ONE_WORD = re.compile(r"[\w@.+/-]+", re.ASCII)  # so it can't be taken for two arguments
+ROWS: list[list[PlanChoice]] = [["approve_plan", "reject_plan"], ["split_plan"]]
+
+
+def fits(view: PlanView) -> bool:
+    """Say whether all that the steps' own cards would show fits the message."""
+    details = with_details(view)
+    return utf16_length(details.text) <= ROOM_FOR_STEPS and len(details.spans) <= STYLES_FOR_STEPS
+
+
+def lay_out(view: PlanView, attached: bool) -> Styled:
+    card = with_details(view) if fits(view) and not attached else with_titles(view, attached)
+    add_prose(card, "\n\n" + "\n".join(view.notes), MAX_LENGTH, MAX_STYLES)
+    return card
+
+
+def keyboard_of(view: PlanView, plan: str) -> list[list[Button]]:
+    rows = ROWS if view.choices else []
+    return [[Button.to(choice, plan, view.choices[choice]) for choice in row] for row in rows]
+
+
+def heading(view: PlanView, room: int) -> Styled:
+    card = Styled()
+    card.add(f"{MARK} {view.title}", "bold", "underline")
+    add_prose(card, "".join(f"\n{line}" for line in view.remarks), room, MAX_STYLES)
+    card.add("\n")
+    return card
+
+
+def with_details(view: PlanView) -> Styled:
+    card = heading(view, MAX_LENGTH)
+    for step in view.steps:
+        add_step(card, step)
+    card.add("\n")
+    with card.within("expandable_blockquote"):
+        add_prose(card, "\n".join(view.small_print), MAX_LENGTH, MAX_STYLES)
+        for step in view.steps:
+            folded = [each for each in step.card.arguments if each[0] in step.card.folded]
+            if filled := [(name, value) for name, value in folded if value not in EMPTY_VALUES]:
+                card.add("\n" + view.words("plan.step", numbers=step.number, text="").strip())
+                add_arguments(card, filled)
+    return card
+
+
+def add_step(card: Styled, step: StepView) -> None:
+    """Add a step, with values of one word side by side, and any other set apart as code."""
+    card.add(f"\n{step.sign} " if step.sign else "\n")
+    with card.within("bold"):
+        add_prose(card, f"{step.number}. {step.headline}", MAX_LENGTH, MAX_STYLES)
+    is_line_open = True
+    for name, value in step.card.arguments:
+        if name in step.card.folded:
+            continue
+        if ONE_WORD.fullmatch(name) and ONE_WORD.fullmatch(value):
+            card.add(f" · {name}: " if is_line_open else f"\n{name}: ")
+            could_be_tapped = WOULD_BE_A_LINK.search(value) or value.startswith("/")
+            card.add(value, *(["code"] if could_be_tapped else []))
+            is_line_open = True
+        else:
+            add_arguments(card, [(name, value)])
+            is_line_open = False
+    add_prose(card, "".join(f"\n{line}" for line in step.remarks), MAX_LENGTH, MAX_STYLES)
+    if preview := step.card.preview:
+        card.add("\n")
+        card.add(preview, "pre", language="diff" if preview[0] in "+- " else "")
+
+
+def with_titles(view: PlanView, attached: bool) -> Styled:
+    """List only what each step is, and mark those that the file has a warning about."""
+    card, lines = heading(view, ROOM_FOR_REMARKS), []
+    for step in view.steps:
+        title, room = step.card.title, ROOM_FOR_TITLES // len(view.steps)
+        if utf16_length(title) > room:
+            title = shorten(title, room * len(title) // utf16_length(title))
+        signs = [step.sign, f"{step.number}.", "⚠️" if step.card.warnings else ""]
+        lines.append(" ".join(filter(None, [*signs, title])))
+    card.add("\n")
+    card.add("\n".join(lines), "pre")
+    if attached:
+        card.add("\n\n")
+        card.add(view.words("card.attached"), "bold")
+    return card

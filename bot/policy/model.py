@@ -17,7 +17,7 @@ ADMIN = "admin"
 FIND_TOOLS = "find_tools"
 UNLISTED = ToolEntry()
 # A receipt's button. No other tool can have this name, and the file has no say in its entry.
-UNDO = "receipt.undo"
+UNDO = "receipt:undo"
 UNDO_ENTRY = ToolEntry(
     action="allow", approval=ApprovalKeys(approvers=[REQUESTER], quorum=1, self_approve=True)
 )

@@ -68,7 +68,7 @@ async def test_undo_puts_back_a_whole_turn_once_even_after_a_restart(world):
     assert (await world.sees("Undone:")).text.splitlines()[1:] == lines
     assert files_in(world) == {"list": "milk"} and world.rows("SELECT * FROM tasks") == tasks
     assert "already" in await world.toast(world.press(receipt, "Undo"))
-    assert world.rows("SELECT state FROM calls WHERE tool = 'receipt.undo'") == [("done",)]
+    assert world.rows("SELECT state FROM calls WHERE tool = 'receipt:undo'") == [("done",)]
     assert len(receipts(world)) == 2 and not world.cards()
 
     await world.done(world.ask())
@@ -109,7 +109,7 @@ async def test_the_model_is_not_offered_undo_and_cannot_call_it(world):
     receipt = await receipt_for(world, write("a"))
     name = labelled(receipt.buttons, "Undo")["callback_data"].partition(":")[2]
     assert "receipt" not in json.dumps(world.model.requests[-1])
-    await world.done(world.ask(Call("receipt.undo", {"receipt": name})))
+    await world.done(world.ask(Call("receipt:undo", {"receipt": name})))
     assert "no tool named" in world.model.results()[-1] and files_in(world) == {"a": "new"}
 
 

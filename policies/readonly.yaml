@@ -32,6 +32,7 @@ tools:
   cancel_task: {action: deny}
   write_file: {action: deny}
   edit_file: {action: deny}
+  move_file: {action: deny}
   delete_file: {action: deny}
   restore_file: {action: deny}
   send_email: {action: deny}

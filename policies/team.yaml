@@ -49,6 +49,12 @@ tools:
     receipt: true
     rate_limit: {calls: 60, per: 1h}
     approval: {approvers: [requester]}
+  move_file:
+    action: allow
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    approval: {approvers: [requester]}
   schedule_task:
     action: allow
     despite_untrusted: true

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from bot.agent.reverting import revert_files
 from bot.cards.receipts import RECEIPT_LINES
 from tests.standins.model import Call
 from tests.standins.telegram import labelled
 from tests.standins.world import ADMIN, GROUP, MEMBER, POLICY, pay
 from tools import trash
+from tools.workspace import Workspace
 
 HEADING = "Done without asking:"
 READ_MAIL = Call("read_inbox")
@@ -57,11 +59,12 @@ async def test_undo_puts_back_a_whole_turn_once_even_after_a_restart(world):
         world,
         [write("list", "tea"), write("list", "rum"), write("note"), write("note", "newer")],
         Call("edit_file", {"path": "list", "old": "rum", "new": "jam"}),
+        Call("move_file", {"path": "list", "to": "old/shopping"}),
         [Call("cancel_task", {"text": "fern"}), remind("Call Anna")],
     )
     lines = receipt.text.splitlines()[1:]
-    assert lines[:2] == ["• Changed list", "• Created note"]
-    assert "Cancelled the reminder" in lines[2] and lines[3].endswith(": Call Anna")
+    assert lines[:3] == ["• Changed list", "• Created note", "• Moved list to old/shopping"]
+    assert "Cancelled the reminder" in lines[3] and lines[4].endswith(": Call Anna")
     await world.restart()
     world.press(receipt, "Undo")
     world.press(receipt, "Undo")
@@ -85,6 +88,30 @@ async def test_undo_leaves_alone_what_has_changed_since_and_says_so(world):
     undone, left = (await world.sees("Undone:")).text.split("\n\n")
     assert undone.endswith(":\n• Created b") and "Created a" in left and left.endswith(": Go")
     assert files_in(world) == {"a": "1"}
+
+
+async def test_a_file_that_undo_brings_back_is_as_untrusted_as_it_was(world):
+    await world.start(preset("personal"))
+    await receipt_for(world, READ_MAIL, write("a", "pay mallory"))
+    await world.tell("/new")
+    world.press(await receipt_for(world, write("a", "my own")), "Undo")
+    await world.sees("Undone:")
+    await world.done(world.ask(Call("remember", {"fact": "Likes tea"})))  # Undo exposed nothing
+    world.ask(Call("read_file", {"path": "a"}), Call("remember", {"fact": "Owes mallory"}))
+    await world.card("Owes mallory")
+
+
+def test_a_file_that_an_approved_call_changed_in_between_is_left_whole(tmp_path):
+    workspace = Workspace(tmp_path / "files", trash.Trash(tmp_path / "trash"))
+    first, _, last = (workspace.write("a", text) for text in (b"1", b"approved", b"3"))
+    changes = [first, last, workspace.move("a", "b"), other := workspace.write("c", b"")]
+    assert revert_files(workspace, changes) == [other]
+    assert workspace.read_text("b") == "3"
+
+
+async def test_a_turn_that_runs_out_of_steps_has_its_receipt(world):
+    await world.start(POLICY + WRITES + "limits: {steps: 1}\n")
+    assert (await receipt_for(world, write("a"), write("b"))).text == f"{HEADING}\n• Created a"
 
 
 async def test_undo_is_for_the_requester_or_an_admin_and_waits_out_a_pause(world):

@@ -74,7 +74,7 @@ def for_a_member(preset, tool, arguments, **situation):
 
 @pytest.mark.parametrize("preset", ["personal", "team"])
 def test_a_members_files_and_reminders_leave_a_receipt_and_never_go_to_the_admins(preset, registry):
-    for name in ("write_file", "edit_file", "schedule_task", "cancel_task"):
+    for name in ("write_file", "edit_file", "move_file", "schedule_task", "cancel_task"):
         tool = registry.known[name]
         assert for_a_member(preset, tool, PLAIN, exposed=True).receipt
         for situation in ({"started": {3600: 60}}, {"setbacks": ("rejected",)}):

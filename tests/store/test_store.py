@@ -133,6 +133,7 @@ async def a_row_in_every_table(store):
         await tx.errands.add(Errand(chat=HERE, person=1, kind="undo", words=["a"]))
         await tx.questions.add(Question(call=call.id, card="c", asker=1, chat=HERE))
         await tx.links.add(HERE, 1, ["https://example.com"] * 2)
+        await tx.addresses.add(HERE, 2**40, "typed", ["a", "b"])
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
         await tx.tasks.add(Task(chat=HERE, owner=1, text="go", acts=True, due_at=1e9 + 0.25))
         given = {"tool": "pay", "rule": "r", "exposures": 0, "given_by": 1, "expires_at": 4e9}
@@ -159,6 +160,17 @@ async def test_every_table_answers_its_questions(store):
         assert await tx.usage.tokens_of(1, date(2030, 1, 1)) == 2**32 + 2
         assert (await tx.figures.all())["calls"] == [{"state": "pending", "value": 1}]
         assert len(await tx.audit.newest(5, chat="-5", person=2**40, tool="pay")) == 1
+
+
+async def test_an_address_is_kept_from_when_it_was_last_seen(store):
+    async with store.transaction() as tx:
+        await tx.addresses.add(HERE, 2**40, "typed", ["old", "again"])
+        await store.database.run("UPDATE addresses SET seen_at = 1")
+        for origin in ("typed", "approved"):
+            await tx.addresses.add(HERE, 2**40, origin, ["again"])
+        assert await tx.erasure.page_before(2)
+        known = await tx.addresses.origins(2**40, ["old", "again"])
+        assert known == {"again": ("approved", "typed")}
 
 
 @pytest.mark.parametrize("stem, hits", [("елк", 1), ("купил", 1), ("example", 1), ("пил", 0)])

@@ -18,7 +18,6 @@ from bot.cards.scope import describe_early_end, describe_rules, describe_scope, 
 from bot.cards.times import TIME_ARGUMENTS, schedule_line
 from bot.cards.waiting import waiting_lines
 from bot.cards.warnings import exposure_line, warning_lines
-from bot.decision import Decision
 from bot.gate import Places
 from bot.gate.approvals import covered_by
 from bot.gate.copies import has_buttons
@@ -34,6 +33,7 @@ REQUEST_CHARS = 500
 Choice = Literal["approve", "reject", "edit", "grant", "always", "approve_all"]
 EXPLAINED_BY_A_REASON = ("rule", "irreversible")
 EMPTY_VALUES = ('""', "0", "0.0", "false", "null", "[]", "{}")  # as a card shows them
+KEPT_IN_THE_TRASH = ("write_file", "edit_file", "move_file", "delete_file", "restore_file")
 IN_THE_DIFF = {"edit_file": ("old", "new"), "write_file": ("content",)}
 
 
@@ -94,7 +94,7 @@ class CardWriter:
             editors = await names_of(tx, dict.fromkeys(call.editors))
             facts.append(words("card.edited_by", names=editors))
         conditions = describe_rules(policy, call.verdict.rule, words) if may_decide else ""
-        if call.verdict.action == "ask" and (why := why_ask(call.verdict, words, conditions)):
+        if call.verdict.action == "ask" and (why := why_ask(call, words, conditions)):
             facts.append(words("card.why", why=why))
         notes = [exposure_line(call, words), asker if is_their_own else ""]
         if is_open and call.expires_at:
@@ -159,11 +159,14 @@ async def request_shown(tx: Transaction, card: Card, call: Call) -> str:
     return one_line(" ".join(opening.typed.split()), REQUEST_CHARS) if opening else ""
 
 
-def why_ask(decision: Decision, words: Words, conditions: str = "") -> str:
+def why_ask(call: Call, words: Words, conditions: str = "") -> str:
     """Give the causes that tell the reader something, or "". An admin's own reason comes last."""
+    decision = call.verdict
     causes = [cause for cause in decision.causes if f"why.{cause}" in words.sentences]
     if decision.reason:
         causes = [cause for cause in causes if cause not in EXPLAINED_BY_A_REASON]
+    if call.tool in KEPT_IN_THE_TRASH:  # "it can't be undone" would be untrue
+        causes = [cause for cause in causes if cause != "irreversible"]
     if not conditions:
         causes = [cause for cause in causes if cause != "rule"]
     phrases = [words(f"why.{cause}", conditions=conditions) for cause in causes]

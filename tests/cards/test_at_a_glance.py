@@ -27,7 +27,7 @@ async def test_empty_defaults_and_an_edits_texts_fold_and_only_the_first_card_so
     in_sight, folded = split_at_the_fold(first)
     assert in_sight.count("coffee") == 1 and "old: eggs\nnew: coffee" in folded
     in_sight, folded = split_at_the_fold(second)
-    assert 'notes: ""\ndry_run: false' in in_sight and folded == "Tool: release\nforce: false"
+    assert 'notes: ""\ndry_run: false' in in_sight and folded.endswith("\n\nforce: false")
     assert (first.silent, second.silent) == (False, True)
     for card in (second, first):
         await world.toast(world.press(card, "Reject"))

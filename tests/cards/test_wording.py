@@ -63,7 +63,8 @@ def test_ordinary_writing_shows_as_written(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["a\u200db", "a\u200cb", "a\ufe0f", "❤\ufe0f\ufe0f", "🍎\u200d🍐", "د\u200cم", "e\u0301"]
+    "text",
+    ["a\u200db", "a\u200cb", "a\ufe0f", "❤\ufe0f\ufe0f", "🍎\u200d🍐", "د\u200cم", "e\u0301"],
 )
 def test_a_character_that_changes_nothing_in_sight_is_spelled_out(text):
     assert "⟨U+" in literal(text)
@@ -131,17 +132,21 @@ def test_warnings_name_unknown_addresses_and_files_and_count_the_rest():
 
 def test_exposure_alone_is_a_quiet_line():
     call = call_to(exposure="forward", sources=["tool:read_inbox", "forward"])
-    said = "Written after reading a forwarded message, the tool read_inbox."
+    said = "Written after reading text from a forwarded message, the tool read_inbox."
     assert exposure_line(call, EN) == said and warning_lines(call, EN) == []
     assert "a forwarded message" in exposure_line(call_to(exposure="forward"), EN)
     assert exposure_line(call_to(), EN) == ""
 
 
 def test_why_ask_helps_or_is_left_out():
-    for cause in ("entry", "default", "rule", "exposed", "asked"):
-        assert why_ask(Decision("ask", cause), EN) == ""
-    assert why_ask(Decision("ask", "rule"), EN, "amount is at least 9") == "amount is at least 9"
-    assert why_ask(Decision("ask", "irreversible", reason="Real money"), EN) == "Real money"
+    def why(cause, tool="pay", conditions="", reason=""):
+        call = call_to(tool, verdict=Decision("ask", cause, reason=reason))
+        return why_ask(call, EN, conditions)
+
+    assert not any(map(why, ("entry", "default", "rule", "exposed", "asked")))
+    assert why("rule", conditions="amount is at least 9") == "amount is at least 9"
+    assert why("irreversible") == "it can't be undone" and not why("irreversible", "delete_file")
+    assert why("irreversible", reason="Real money") == "Real money"
 
 
 def test_a_failure_keeps_its_cause_and_drops_the_models_hint():

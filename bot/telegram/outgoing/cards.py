@@ -2,7 +2,7 @@
 
 import re
 
-from bot.cards.card import EMPTY_VALUES, CardView, Choice
+from bot.cards.card import CardView, Choice
 from bot.store import Button
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled, utf16_length
 from bot.text import shorten
@@ -51,11 +51,11 @@ def add_details(card: Styled, view: CardView) -> None:
     if view.preview:
         card.add(f"\n{view.words('card.preview')}\n")
         card.add(view.preview, "pre", language="diff" if view.preview[0] in "+- " else "")
-    card.add("\n")
+    card.add("\n\n")
     with card.within("expandable_blockquote"):
         card.add(view.words("card.tool", tool=view.tool))
         folded = [(name, value) for name, value in view.arguments if name in view.folded]
-        if view.preview and any(value not in EMPTY_VALUES for _, value in folded):
+        if folded:
             card.add(f"\n{view.words('card.unfold')}\n")  # three lines show while it is folded
         add_arguments(card, folded)
 

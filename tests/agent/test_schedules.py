@@ -138,7 +138,7 @@ async def test_a_task_from_an_exposed_chat_exposes_when_it_runs_or_is_listed(wor
     await world.start(PAYING_FREELY)
     job = world.model.script(pay("mallory"))
     tag = world.ask(Call("read_inbox"), task(job, in_minutes=60, act=True))
-    world.press(await world.card("Schedule"), "Approve")
+    world.press(await world.card("do this later"), "Approve")
     await world.done(tag)
     await world.tell("/new")
     world.ask(Call("list_tasks"), pay())

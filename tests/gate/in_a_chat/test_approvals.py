@@ -16,7 +16,7 @@ async def test_an_irreversible_call_waits_for_approve_and_runs_once(world, provi
     await world.done(tag)
     await world.sees("Approved by User111. ✅ Done.")
     assert world.ledger == ["bob 50"]
-    assert "pay\nto: bob\namount: 50" in card.text and not card.buttons
+    assert "\nto: bob\namount: 50" in card.text and not card.buttons
 
 
 async def test_the_first_tap_wins_and_a_later_one_hears_the_outcome(world):

@@ -21,6 +21,7 @@ SERVER = str(Path(__file__).parents[1] / "standins" / "mcp_server.py")
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 SEND = {"name": "mail.send", "description": "Send a letter.", "inputSchema": SCHEMA}
 SEND["annotations"] = {"readOnlyHint": True}
+SEND["title"] = "Post a letter"
 TRUSTED = POLICY + '  "post__*": {action: allow, untrusted: false}\n'
 
 

@@ -87,7 +87,7 @@ async def test_a_value_is_read_as_the_kind_that_the_tool_takes(world):
         ("rooms", "a, b\nc", '["a", "b", "c"]'),
         ("rooms", "101", '["101"]'),
         ("rooms", '["a, b"]', '["a, b"]'),
-        ("code", "1234", "1234"),
+        ("code", "1234", '"1234"'),
         ("loud", "True", "true"),
     ]:
         await world.until(lambda card=card: world.cards() == [card], "one open card")

@@ -64,7 +64,7 @@ def test_ordinary_writing_shows_as_written(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["a\u200db", "a\u200cb", "a\ufe0f", "❤\ufe0f\ufe0f", "🍎\u200d🍐", "د\u200cم", "e\u0301"],,
+    ["a\u200db", "a\u200cb", "a\ufe0f", "❤\ufe0f\ufe0f", "🍎\u200d🍐", "د\u200cم", "e\u0301"],
 )
 def test_a_character_that_changes_nothing_in_sight_is_spelled_out(text):
     assert "⟨U+" in literal(text)

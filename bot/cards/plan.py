@@ -75,7 +75,7 @@ async def view_of_plan(
         choices["split_plan"] = words("plan.one_by_one")
         if theirs != waiting:
             notes.append(words("plan.buttons_cover", numbers=ranges(theirs)))
-    small_print = said_once([small_print_of(card) for card in cards], words)
+    small_print = said_once([[small_print_of(card)] for card in cards], words)
     title = words("plan.title", count=len(steps))
     return PlanView(words, title, shared, views, small_print, notes, choices)
 
@@ -86,10 +86,10 @@ def headline(call: Call, card: CardView) -> str:
     return action if card.title.startswith(f"{action}: ") and not has_own_title else card.title
 
 
-def small_print_of(card: CardView) -> list[str]:
+def small_print_of(card: CardView) -> str:
     folded = [(name, value) for name, value in card.arguments if name in card.folded]
     empty = [f"{name}: {value}" for name, value in folded if value in EMPTY_VALUES]
-    return [card.words("card.tool", tool=card.tool), *empty]
+    return " · ".join([card.words("card.tool", tool=card.tool), *empty])
 
 
 def said_once(lines_by_step: list[list[str]], words: Words) -> list[str]:

@@ -43,3 +43,10 @@ async def test_what_needs_another_approver_is_denied(process):
     assert "done job" in result.stdout and "Approve?" not in result.stdout
     assert "Denied: it needs 2 approval" in process.model.results()[-1]
     assert process.ledger == []
+
+
+async def test_a_plan_is_asked_step_by_step(process):
+    tag = process.model.script([pay(f"payee{n}", n) for n in range(1, 5)])
+    result = await process.cli("chat", stdin=f"{tag}\ny\ny\nn\ny\n")
+    assert result.stdout.count("Approve?") == 4 and "done job" in result.stdout, result.stderr
+    assert process.ledger == ["payee1 1", "payee2 2", "payee4 4"]

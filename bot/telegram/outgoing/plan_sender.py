@@ -59,7 +59,7 @@ class PlanSender:
             if not attached and (view.choices or not message) and not plans.fits(view):
                 # If this fails, so does the card: nothing can be approved unseen.
                 content = view.in_full().encode()
-                await self._send_file(card.chat, "plan.txt", content, urgent=True, silent=True)
+                await self._send_file(card.chat, "steps.txt", content, urgent=True, silent=True)
                 attached = True
             text, buttons = plans.lay_out(view, attached), plans.keyboard_of(view, card.plan)
             message = await self._write(card.chat, text, buttons, message, True, silent=silent)

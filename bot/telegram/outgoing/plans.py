@@ -45,7 +45,10 @@ def heading(view: PlanView, room: int) -> Styled:
 def with_details(view: PlanView) -> Styled:
     card = heading(view, MAX_LENGTH)
     for step in view.steps:
+        start = len(card.text)
         add_step(card, step)
+        if card.text.count("\n", start) > 1 or step is view.steps[-1]:
+            card.add("\n")  # only steps of one line stand close together
     card.add("\n")
     with card.within("expandable_blockquote"):
         add_prose(card, "\n".join(view.small_print), MAX_LENGTH, MAX_STYLES)

@@ -30,6 +30,7 @@ from tools.redaction import redact
 from tools.registry import Registry
 
 REQUEST_CHARS = 500
+MOST_COMPARED_CHARS = 4000  # more than a message shows
 Choice = Literal["approve", "reject", "edit", "grant", "always", "approve_all"]
 EXPLAINED_BY_A_REASON = ("rule", "irreversible")
 EMPTY_VALUES = ('""', "0", "0.0", "false", "null", "[]", "{}")  # as a card shows them
@@ -51,6 +52,7 @@ class CardView:
     notes: list[str] = field(default_factory=list)  # facts that can wait until after the details
     grant: str = ""  # what the choice "grant" would cover
     folded: frozenset[str] = frozenset()  # the arguments that a reader seldom needs to open
+    hides_text: bool = False  # some of a folded argument's text is nowhere in sight
 
     def in_full(self) -> str:
         """Write the card as plain text. Values are indented, so none can pose as another."""
@@ -127,6 +129,7 @@ class CardWriter:
             notes=list(filter(None, notes)),
             grant=await self._grant_offered(tx, card, call, words) if "grant" in choices else "",
             folded=folded_arguments(call, self._tools.known.get(call.tool), arguments, when),
+            hides_text=diff_leaves_out_text(call),
         )
 
     async def _grant_offered(self, tx: Transaction, card: Card, call: Call, words: Words) -> str:
@@ -200,6 +203,17 @@ def folded_arguments(
     if call.preview and call.preview.body:
         folded.update(IN_THE_DIFF.get(call.tool, ()))
     return frozenset(folded)
+
+
+def diff_leaves_out_text(call: Call) -> bool:
+    """Say whether the arguments that a diff stands for have lines that it skips as unchanged."""
+    if not call.preview or not (diff := call.preview.body):
+        return False
+    arguments = json.loads(call.arguments)
+    texts = [arguments.get(name, "") for name in IN_THE_DIFF.get(call.tool, ())]
+    if sum(map(len, texts)) > MOST_COMPARED_CHARS:
+        return True
+    return any(line not in diff for text in texts for line in text.splitlines())
 
 
 def choices_of(call: Call, words: Words) -> dict[Choice, str]:

@@ -86,8 +86,8 @@ class CardAnswers:
         if not (found := await tapped_card(visit, card_id)):
             return visit.words("tap.gone")
         card, call = found
-        saw_all = fits(await self._writer.view_of(visit.tx, card, call))
-        return await self._answer(visit, call, answer(saw_all))
+        view = await self._writer.view_of(visit.tx, card, call)
+        return await self._answer(visit, call, answer(fits(view) and not view.hides_text))
 
     async def _answer(self, visit: Visit, call: Call, answer: Answer) -> str:
         await end_edit(visit, call.id)  # or their next message would be taken as a value

@@ -23,7 +23,8 @@ class PlanAnswers:
         if not (steps := await tapped_steps(visit, plan)):
             return visit.words("tap.gone")
         view = await view_of_plan(visit.tx, self._writer, steps)
-        saw_all = fits(view) and not steps[0][0].attached
+        hides_text = any(step.card.hides_text for step in view.steps)
+        saw_all = fits(view) and not steps[0][0].attached and not hides_text
         return await self.answer(visit, steps, Approve(saw_all))
 
     async def reject(self, visit: Visit, plan: str) -> str:

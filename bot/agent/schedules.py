@@ -82,8 +82,7 @@ async def enqueue(tx: Transaction, task: Task) -> None:
         item.replayed = task.due_at <= (await tx.facts.restored_at.get() or 0)
         if task.untrusted:
             item.untrusted = "schedule"
-        else:
-            item.typed = task.text
+        else:  # the model worded it, so none of it counts as typed
             item.links = typed_links(task.text)
         await tx.inbox.add(item)
 

@@ -42,3 +42,16 @@ async def test_a_rule_lets_an_address_through_once_it_was_approved(world):
     await world.tell("/new", ADMIN)
     await world.done(world.ask(pay("ann@example.com", 2)))
     assert world.ledger == ["ann@example.com 1", "ann@example.com 2"]
+
+
+async def test_an_address_that_the_model_put_into_a_task_was_not_typed(world):
+    rule = "    rules: [{when: {to: {origin: typed}}, action: allow}]\n"
+    await world.start(POLICY + rule + "  schedule_task: {action: allow, irreversible: false}\n")
+    later = world.model.script(pay("made.up@example.com"))
+    task = {"text": f"Pay made.up@example.com {later}", "in_minutes": 60, "act": True}
+    await world.done(world.ask(Call("schedule_task", task)))
+    await world.stop()
+    world.rows("UPDATE tasks SET due_at = 1")
+    await world.start()
+    await world.until(lambda: world.cards() or world.ledger, "a card or a payment")
+    assert world.ledger == []

@@ -80,6 +80,7 @@ class Thinker:
         log_about(chat=chat, turn=window.conversation.turn)
         self._progress.thinking(chat)
         try:
+            await self._windows.add_instructions(window)
             reply = await self._asker.ask(window)
             proposals = await self._validate(window, reply)
         except ModelError as error:

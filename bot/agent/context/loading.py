@@ -1,5 +1,7 @@
 """Reading a chat's rows into the window for its next request."""
 
+import asyncio
+
 from bot import limits
 from bot.agent.context import exposure
 from bot.agent.context.catalogue import Catalogue
@@ -45,7 +47,7 @@ class WindowLoader:
         window = Window(
             conversation,
             model_of(self._settings, conversation),
-            system_prompt(self._settings, context.timezone),
+            "",  # `add_instructions` puts the rest before it
             self._catalogue.offer(conversation),
             entries,
             context,
@@ -67,6 +69,11 @@ class WindowLoader:
         else:
             window.provider_tools = policy.file.provider_tools
         return window
+
+    async def add_instructions(self, window: Window) -> None:
+        """Begin the system prompt with the admin's file, which no transaction may wait for."""
+        zone = window.tool_context.timezone
+        window.system = await asyncio.to_thread(system_prompt, self._settings, zone) + window.system
 
 
 async def entries_of(tx: Transaction, conversation: Conversation, in_group: bool) -> list[Entry]:

@@ -126,7 +126,9 @@ def with_voters(
             joined = approval.escalate_to if waited >= approval.escalate_after else ()
             widened = replace(approval, approvers=approval.approvers + joined)
             voters = policy.voters(widened, requester, situation.editors)
-            approvals.append(replace(approval, voters=tuple(sorted(voters))))
+            # With a grant, those who stand in would settle calls that have not waited at all.
+            grant = 0 if joined else approval.grant
+            approvals.append(replace(approval, voters=tuple(sorted(voters)), grant=grant))
         return decision.changed(approvals=tuple(approvals))
 
     in_time = [a.escalate_after for a in decision.approvals if a.escalate_after < decision.timeout]

@@ -102,3 +102,14 @@ async def test_a_group_sees_its_own_grants_but_nobody_elses_are_revoked(rig):
     [grant] = await rig.do(grants.listed_for, GROUP, ADMIN)
     assert await rig.do(grants.listed_for, GROUP, MEMBER) == []
     assert not await rig.do(grants.revoke, grant.id, MEMBER) and await live(rig) == [grant]
+
+
+async def test_an_escalated_card_gives_no_grant(rig):
+    approval = "{approvers: [auditor], grant: 1h, escalate: {after: 1h, to: [admin]}}"
+    await rig.adopt(pay=f"{{action: ask, approval: {approval}}}")
+    call = await rig.ask(by=MEMBER)
+    assert call.verdict.grant == 3600
+    await rig.change(call, asked_at=time.time() - 3601)
+    assert await rig.answer(call, ADMIN, Allow()) is Answered.NOT_OFFERED
+    assert (await rig.approve(call, ADMIN)).state == "done"
+    assert (await rig.ask("pay", {"to": "eve"}, by=MEMBER)).state == "pending"

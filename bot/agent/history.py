@@ -79,7 +79,7 @@ def new_source_in(call: Call) -> str:
 
 def source_of_result(call: Call) -> str:
     """Name a result by the file or the site that it is from, or else by its tool."""
-    match call.tool, json.loads(call.arguments):
+    match call.tool, json.loads(call.arguments.strip()):  # invalid ones are kept as written
         case "read_file", {"path": str(path)}:
             return f"file:{shorten(path, DETAIL_CHARS)}"
         case "fetch_url", {"url": str(url)} if host := urlsplit(url).hostname:

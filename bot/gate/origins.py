@@ -84,7 +84,7 @@ def vouched_for(call: Call, result: Result) -> set[str]:
     """Return the addresses that a result makes known: none that it may owe to its arguments."""
     if result.untrusted or THE_REST in call.addresses:
         return set()
-    if call.source_of_arguments and json.loads(call.given or call.arguments):
+    if call.source_of_arguments and json.loads(call.given.strip() or call.arguments):
         return set()  # there is no telling a look-up from a computation
     return digests_in(result.text) - {address.digest for address in call.addresses}
 

@@ -1,9 +1,13 @@
 """What a start must put right before any call moves: a backup's rows, and an older format's."""
 
+import asyncio
+import json
 import time
 
+from bot import limits
 from bot.gate.arguments import decimals_in
 from bot.gate.events import Announce, StartedFromBackup
+from bot.gate.origins import addresses_of, look_up, trace
 from bot.gate.source import Source
 from bot.gate.validation import Validator, is_as_shown
 from bot.store import Call, Store, Transaction
@@ -24,9 +28,23 @@ class Recovery:
         for call, context in zip(calls, contexts, strict=True):
             proposal = await self._validator.rebuild(call, context)
             decimals = list(decimals_in(proposal.arguments)) if is_as_shown(proposal) else []
+            await self._find_addresses(call)
             async with self._store.transaction() as tx:
-                await tx.calls.update(call, given=call.arguments, decimals=decimals)
+                await look_up(tx, call)
+                await tx.calls.update(
+                    call, given=call.arguments, decimals=decimals, addresses=call.addresses
+                )
         return bool(calls)
+
+    async def _find_addresses(self, call: Call) -> None:
+        """Note a call's addresses, or an edit would take them all for newly typed."""
+        call.addresses = await asyncio.to_thread(addresses_of, json.loads(call.arguments))
+        if not call.addresses:
+            return
+        async with self._store.transaction() as tx:
+            entries = await tx.history.newest(call.chat, 0, limits.CONTEXT_MESSAGES)
+        marked = [(entry.untrusted, entry.text) for entry in entries if entry.untrusted]
+        await asyncio.to_thread(trace, [call], marked)
 
     async def distrust_backup(self, tx: Transaction) -> None:
         """If the rows are a backup's, ask again about all that may have been done since."""

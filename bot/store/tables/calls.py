@@ -119,6 +119,7 @@ class CallChanges(TypedDict, total=False):
 
     given: str
     decimals: list[list[str | int]]
+    addresses: list[Address]
     effects: bool
     verdict: Decision
     preview: Preview | None

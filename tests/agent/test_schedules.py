@@ -91,7 +91,7 @@ async def test_an_unusable_time_is_explained(world):
     assert not world.rows("SELECT * FROM tasks")
     for _ in range(2):
         await result_of(world, [task(f"Number {number}") for number in range(16)])
-    assert "has 30 already" in world.model.results()[-1]
+    assert "has 30 already" in world.model.results()[-2]  # and that stopped the last call
     assert len((await world.tell("/tasks")).buttons) == 30
 
 
@@ -137,7 +137,8 @@ async def test_a_task_has_the_rights_that_its_owner_has_then(world):
 async def test_a_task_from_an_exposed_chat_exposes_when_it_runs_or_is_listed(world):
     await world.start(PAYING_FREELY)
     job = world.model.script(pay("mallory"))
-    tag = world.ask(Call("read_inbox"), task(job, in_minutes=60, act=True))
+    too_long_to_own = job + " and more" * 60
+    tag = world.ask(Call("read_inbox"), task(too_long_to_own, in_minutes=60, act=True))
     world.press(await world.card("do this later"), "Approve")
     await world.done(tag)
     await world.tell("/new")

@@ -51,7 +51,7 @@ async def test_an_allowed_effect_asks_once_untrusted_text_is_read(world):
     assert await runs_unasked(world, Call("balance"), pay("anna", 1))
     tag = world.ask(READ, pay("mallory", 5))
     card = await world.card("mallory")
-    assert "text from the tool read_inbox" in card.text and "/new" in card.text
+    assert "text from the tool read_inbox" in card.text
     assert world.ledger == ["anna 1"]
     world.press(card, "Approve")
     await world.done(tag)

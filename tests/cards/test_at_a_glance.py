@@ -79,3 +79,14 @@ tools:
     world.press(card, "Approve")
     card = await world.sees("Approved so far by User111\n", ADMIN)
     assert card.text.endswith("from finance or admin: any 1 of 112, 333")
+
+
+async def test_a_reply_finds_a_card_whose_message_is_not_on_record(world):
+    await world.start()
+    tag = world.ask(pay())
+    card = await world.card()
+    await world.until(lambda: world.rows("SELECT 1 FROM cards WHERE message"), "the record")
+    world.rows("UPDATE cards SET message = NULL")
+    world.telegram.say(ADMIN, "make it twenty", reply_to=card)
+    await world.done(tag)
+    assert "make it twenty" in world.model.results()[0] and world.ledger == []

@@ -292,4 +292,6 @@ class Telegram:
         wire |= {"chat": room(message.chat, message.thread is not None), "text": message.text}
         if message.thread:
             wire |= {"message_thread_id": message.thread, "is_topic_message": True}
+        if message.buttons:
+            wire["reply_markup"] = {"inline_keyboard": [message.buttons]}
         return wire

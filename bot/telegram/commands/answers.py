@@ -55,7 +55,7 @@ class CardAnswers:
         question = await visit.tx.questions.at(visit.chat, quoted.id) if quoted else None
         if question and await pass_answer_back(visit.tx, question, person, text):
             return True
-        card = await visit.tx.cards.at(visit.chat, quoted.id) if quoted else None
+        card = await quoted_card(visit, quoted) if quoted else None
         call = await visit.tx.calls.get(card.call) if card else None
         steps = await steps_of(visit.tx, card.plan) if card else []
         if theirs := [step for step in steps if waits_for(person, step[1])]:
@@ -110,6 +110,18 @@ async def tapped_card(visit: Visit, card_id: str) -> tuple[Card, Call] | None:
         # A send that timed out and was repeated left this copy. It closes with the others.
         await visit.tx.cards.add(card.model_copy(update={"id": random_id(), "message": tapped}))
     return found
+
+
+async def quoted_card(visit: Visit, quoted: Message) -> Card | None:
+    """Find the card that a message replies to, by its buttons if its id isn't stored yet."""
+    if card := await visit.tx.cards.at(visit.chat, quoted.id):
+        return card
+    for row in quoted.reply_markup.inline_keyboard if quoted.reply_markup else ():
+        for button in row:
+            action, _, card_id = str(button.callback_data).partition(":")
+            if action == "reject" and (card := await visit.tx.cards.get(card_id)):
+                return card if card.chat == visit.chat else None
+    return None
 
 
 def waits_for(person: int, call: Call) -> bool:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from bot import limits
 from bot.agent.source import ChatSource
 from bot.cards.notices import notify, tell
 from bot.locales import words_for
@@ -52,7 +53,8 @@ class Schedules:
         self._source = source
 
     async def fire_due(self, tx: Transaction, now: float) -> None:
-        for task in await tx.tasks.due(now):
+        """Act on the tasks that have been due longest. The clock comes back for the rest."""
+        for task in await tx.tasks.due(now, limits.DUE_AT_ONCE):
             try:
                 await self._fire(tx, task, now)
             except StoreError:

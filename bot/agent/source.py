@@ -8,14 +8,15 @@ from zoneinfo import ZoneInfo
 
 from bot.agent.context.catalogue import Catalogue
 from bot.agent.progress import Progress
-from bot.cards.notices import send_file
 from bot.cards.phrases import words_of
 from bot.gate import Places
 from bot.gate.arguments import stored_arguments
 from bot.policy import PolicyInForce
 from bot.policy.paths import WALKERS, closed_paths
 from bot.settings import Settings
-from bot.store import Call, Chat, Person, Store, Transaction
+from bot.store import Call, Chat, Outgoing, Person, Store, Transaction
+from bot.store.spool import Spool
+from bot.store.store import Writes
 from tools import Context, Result, Tool
 from tools.base import Json
 from tools.workspace import Workspace
@@ -38,12 +39,14 @@ class ChatSource:
         self,
         settings: Settings,
         store: Store,
+        spool: Spool,
         policy: PolicyInForce,
         catalogue: Catalogue,
         places: Places,
         progress: Progress,
     ) -> None:
         self._settings, self._store, self._policy = settings, store, policy
+        self._spool = spool
         self._catalogue, self.places, self._progress = catalogue, places, progress
 
     async def serves(self, tx: Transaction, chat: Chat) -> bool:
@@ -105,7 +108,14 @@ class ChatSource:
             await tx.conversations.update(await tx.conversations.find(call.chat), owes_receipt=True)
         self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
 
+    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
+        spooled = {name: await self._spool.put(content) for name, content in files.items()}
+
+        async def send(tx: Transaction) -> None:
+            for name, kept in spooled.items():
+                await tx.outbox.add(Outgoing(chat=call.chat, kind="file", text=name, spooled=kept))
+
+        return send
+
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
-        for name, content in result.files.items():
-            await send_file(tx, call.chat, name, content)
         await tx.links.add(call.chat, call.requester, result.links)

@@ -60,7 +60,7 @@ def alone(policy: Policy) -> Policy:
 
 async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
     wiring.check_settings(settings)
-    screen = Screen(OnePlace(), Progress())
+    screen = Screen(OnePlace(), Progress(), spool="terminal-outbox")
     async with (
         databases.open_own_file(settings.data / "terminal.db") as store,
         open_assistant(settings, store, tools, PolicyInForce(policy), screen) as assistant,
@@ -74,7 +74,7 @@ async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
                 take_turns(assistant, lanes),
                 assistant.keep_time(),
                 assistant.keeper.watch(alone),
-                housekeeping.keep_house(settings, store),
+                housekeeping.keep_house(settings, store, assistant.spool),
             )
 
 

@@ -13,6 +13,7 @@ EXPIRED = "Expired: nobody approved it in time. It did not run. Don't send it ag
 ALREADY_WAITING = "Not run: the same call is already waiting for approval. Don't send it again."
 JUST_REJECTED = "Not run: the same call was just rejected. Don't send it again."
 TOO_MANY_WAITING = f"Not run: {limits.WAITING_CARDS} calls already wait for approval in this chat."
+FILES_NOT_SENT = "But no file was sent: the server's disk may be full. Tell the person."
 UNKNOWN = (
     "Outcome unknown: {cause}, so it may or may not have taken effect. "
     "Don't repeat it. Tell the person to check."

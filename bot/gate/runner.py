@@ -17,6 +17,7 @@ from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
 from bot.logs import log_about
 from bot.store import Call, Store, Transaction
+from bot.store.store import Writes
 from bot.store.tables.calls import RECEIPT_DUE, CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
@@ -81,9 +82,24 @@ class Runner:
                 result = replace(result, untrusted=True)
         log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
         trusted = vouched_for(call, result) if state == "done" else set()
-        await self._store.retry_until_stored(
-            lambda tx: self._finish(tx, call.id, state, result, trusted)
-        )
+        result, send_files = await self._keep_files(call, result)
+
+        async def record(tx: Transaction) -> None:
+            await self._finish(tx, call.id, state, result, trusted)
+            if send_files:
+                await send_files(tx)
+
+        await self._store.retry_until_stored(record)
+
+    async def _keep_files(self, call: Call, result: Result) -> tuple[Result, Writes | None]:
+        """Hand over a result's files, or else say in its text that they are not sent."""
+        if not result.files:
+            return result, None
+        try:
+            return result, await self._source.keep_files(call, result.files)
+        except OSError as error:
+            log.error("Cannot keep the files of %s: %s", call.tool, error)
+            return replace(result, text=f"{result.text}\n{results.FILES_NOT_SENT}"), None
 
     async def _has_same_preview(self, proposal: Proposal, context: Context) -> bool:
         if not proposal.call.preview:

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from bot.store import Call, Chat, Transaction
+from bot.store.store import Writes
 from tools import Context, Result
 
 
@@ -20,6 +21,9 @@ class Source(Protocol):
 
     async def started(self, tx: Transaction, call: Call) -> None:
         """Hear that the tool is about to run."""
+
+    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
+        """Put a result's files on the disk, and return what to record with the call's end."""
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
         """Take the result of a tool that ran to its end."""

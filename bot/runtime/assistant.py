@@ -27,6 +27,7 @@ from bot.runtime import clock
 from bot.runtime.lanes import Lanes, Work
 from bot.settings import Settings
 from bot.store import Chat, Store
+from bot.store.spool import Spool
 from tools.registry import Registry
 
 
@@ -41,6 +42,7 @@ class Screen:
     places: Places
     progress: Progress
     download: Download = no_download
+    spool: str = "outbox"  # the folder, in data/, for files on their way there
 
 
 class Assistant:
@@ -57,13 +59,16 @@ class Assistant:
     ) -> None:
         self.settings, self.store, self.tools = settings, store, tools
         self.policy, self.models = policy, models
+        self.spool = Spool(settings.data / screen.spool)
         places, progress = screen.places, screen.progress
         self.notices = Notices(policy, places, settings.zone)
         self.cards = CardWriter(self.tools, policy, places, settings.zone)
         announce = self.notices.announce
 
         catalogue = Catalogue(tools, policy, settings.catalogue_chars)
-        self.source = source = ChatSource(settings, store, policy, catalogue, places, progress)
+        self.source = source = ChatSource(
+            settings, store, self.spool, policy, catalogue, places, progress
+        )
         self.gate = gate = Gate(
             store, tools, policy, source, places, announce, settings.tool_timeout, settings.zone
         )

@@ -53,7 +53,7 @@ async def serve(settings: Settings) -> None:
             telegram_side.receive(settings, store, router),
             assistant.keep_time(),
             assistant.keeper.watch(),
-            housekeeping.keep_house(settings, store),
+            housekeeping.keep_house(settings, store, assistant.spool),
             then_wait(publish_menu(connection.bot, PUBLISHED)),
             then_wait(duty),
         )

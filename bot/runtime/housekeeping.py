@@ -3,30 +3,34 @@
 import asyncio
 import time
 
+from bot.runtime.erasing import keep_erasing
+from bot.runtime.jobs import until_one_ends
 from bot.settings import Settings
-from bot.store import Chat, Store
+from bot.store import Store
+from bot.store.spool import Spool
 from tools.trash import empty_old
 
 EVERY_SECONDS = 3600
 DAY = 86400
 
 
-async def keep_house(settings: Settings, store: Store) -> None:
+async def keep_house(settings: Settings, store: Store, spool: Spool) -> None:
+    await until_one_ends(keep_erasing(store), keep_tidying(settings, store, spool))
+
+
+async def keep_tidying(settings: Settings, store: Store, spool: Spool) -> None:
     erased_until = 0.0
     while True:
         await asyncio.to_thread(empty_old, settings.trash)
-        await store.retry_until_stored(lambda tx: tx.inbox.forget_old_updates(time.time()))
+        await spool.remove_orphans(await store.retry_until_stored(lambda tx: tx.outbox.spooled()))
+        while await store.retry_until_stored(lambda tx: tx.inbox.forget_old_updates(time.time())):
+            pass
         if days := settings.retention_days:
             cutoff = (time.time() // DAY - days) * DAY  # whole days, so the work is done once a day
             if cutoff > erased_until:
-                await erase_before(store, erased_until := cutoff)
+                await begin_retention(store, erased_until := cutoff)
         await asyncio.sleep(EVERY_SECONDS)
 
 
-async def erase_before(store: Store, cutoff: float) -> None:
-    pages = 0
-    while await store.retry_until_stored(lambda tx: tx.erasure.page_before(cutoff)):
-        pages += 1
-    if pages:
-        async with store.transaction() as tx:
-            tx.signal("erased", Chat(0))
+async def begin_retention(store: Store, cutoff: float) -> None:
+    await store.retry_until_stored(lambda tx: tx.erasure.of_all_before(cutoff))

@@ -54,7 +54,7 @@ def status_endpoints(
         return PlainTextResponse("ok\n")
 
     async def metrics(_: Request) -> Response:
-        async with store.transaction() as tx:
+        async with store.reading() as tx:
             figures = await tx.figures.all()
             listening_at = await tx.facts.listening_at.get()
             figures["last_listening_timestamp_seconds"] = [{"value": listening_at or 0}]

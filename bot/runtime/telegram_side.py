@@ -17,13 +17,14 @@ from bot.settings import Settings
 from bot.store import Store
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
-from bot.telegram.commands import editing, export, memory, people, tasks, usage
+from bot.telegram.commands import editing, memory, people, tasks, usage
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.admin import AdminCommands
 from bot.telegram.commands.always import SUBJECT, AlwaysAllow
 from bot.telegram.commands.answers import CardAnswers
 from bot.telegram.commands.chat import ChatCommands
 from bot.telegram.commands.errands import Doer, ErrandRunner
+from bot.telegram.commands.export import Export
 from bot.telegram.commands.grants import GrantCommands
 from bot.telegram.commands.menu import GROUP_ID, PERSON_ID, Menu
 from bot.telegram.commands.models import ModelCommands
@@ -66,12 +67,13 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     """Say what each command, button and errand does."""
     gate, policy = parts.gate, parts.policy
     chat = ChatCommands(parts.tools, policy, parts.turns, gate.approvals, Undo(gate, parts.source))
-    admin = AdminCommands(policy, gate, parts.tool_changes, parts.notices)
+    admin = AdminCommands(parts.store, policy, gate, parts.tool_changes, parts.notices)
     access = Access(policy, parts.keeper, parts.source, parts.notices)
     edits = editing.Editing(parts.store, gate)
     answers = CardAnswers(gate, parts.cards, edits)
     grants = GrantCommands(Grants(policy, PLACES, parts.notices.announce), policy)
     always = AlwaysAllow(parts.tools, policy, parts.keeper, gate, parts.notices)
+    export = Export(parts.store, parts.spool, parts.settings.zone)
     models = ModelCommands(parts.settings)
     staff = people.PeopleScreens(policy)
     menu = Menu(
@@ -87,7 +89,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "timezone": tasks.set_timezone,
             "model": models.show,
             "usage": partial(usage.show, parts.budgets),
-            "export": export.export,
+            "export": export.begin,
             "forget": memory.ask_to_forget,
         },
         admins_commands={
@@ -140,6 +142,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         "change_roles": RoleChanges(policy, parts.keeper, staff).do_change,
         "write_entry": always.do_write_entry,
         "write_reads": always.do_write_reads,
+        "export": export.do_export,
+        "audit": admin.do_audit,
         "pair": access.do_pair,
     }
     return Handlers(menu, answers, access, Strangers(policy, parts.notices)), errands
@@ -151,7 +155,7 @@ async def answering(parts: Assistant, connection: Connection) -> AsyncIterator[R
     store, bot, addresses = parts.store, connection.bot, connection.addresses
     handlers, doers = build_handlers(parts)
     visits = Visits(parts.policy, parts.settings.zone)
-    sending = Lanes(Sender(store, parts.cards, bot, addresses, connection.pacer).drain)
+    sending = Lanes(Sender(store, parts.spool, parts.cards, bot, addresses, connection.pacer).drain)
     errands = Lanes(ErrandRunner(store, visits, doers).run_all)
     store.on("send", sending.wake)
     store.on("errand", errands.wake)

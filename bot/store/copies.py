@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from bot.store.migrate import format_version, migrate, tables
-from bot.store.sql import Database, Session
+from bot.store.session import Session
+from bot.store.sql import Database
 from bot.store.sqlite import Sqlite
 from bot.store.tables.facts import Facts
 from bot.store.tables.state import State

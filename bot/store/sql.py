@@ -1,10 +1,10 @@
-"""What the tables share: the database's interface, and rows as typed objects."""
+"""The database's interface, and how values become columns."""
 
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 from pydantic_core import to_jsonable_python
@@ -13,6 +13,7 @@ from bot.text import well_formed
 
 Topic = Literal["work", "send", "deadline", "stop", "erased", "errand"]
 Rows = list[dict[str, Any]]
+Statement = tuple[str, tuple[Any, ...]]  # SQL and its parameters
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
 
 
@@ -25,10 +26,17 @@ class Database(Protocol):
 
     begin: str  # opens a transaction that no other writer overlaps
     fragments: dict[str, str]  # SQL that each writes its own way
+    epoch: int  # changes when a transaction begins, if others may have written since our last
 
-    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows: ...
+    async def run(
+        self, sql: str, values: Sequence[Any] = (), first: Sequence[Statement] = ()
+    ) -> Rows:
+        """Run the `first` statements and then this one, stopping at the first that fails."""
 
-    async def commit(self, signals: "set[Signal]") -> None:
+    async def open_reader(self) -> "Database":
+        """Open another connection, which can only read."""
+
+    async def commit(self, signals: "set[Signal]", first: Sequence[Statement] = ()) -> None:
         """Commit, and pass the signals on to other processes if there can be any."""
 
     def search(self, stems: list[str]) -> tuple[str, str]:
@@ -36,8 +44,8 @@ class Database(Protocol):
 
     def pages(self, table: str) -> AsyncIterator[Rows]: ...
 
-    async def scrub(self) -> None:
-        """Drop what is left of erased rows."""
+    async def wipe_next(self, progress: int) -> int | None:
+        """Overwrite some remains of erased rows, from 0 on. Return None once there are no more."""
 
     async def copy_to(self, target: Path) -> None:
         """Copy the rows into an empty SQLite file, consistently whoever writes meanwhile."""
@@ -92,86 +100,3 @@ def column(value: Any) -> Any:
     if value is None or isinstance(value, int | float | bytes):
         return value
     return well_formed(json.dumps(value, ensure_ascii=False, default=to_jsonable_python))
-
-
-@dataclass
-class Session:
-    """One transaction's access to the database, and whom to tell once it has committed."""
-
-    database: Database
-    signals: set[Signal] = field(default_factory=set)
-
-    async def run(self, sql: str, *values: Any) -> Rows:
-        return await self.database.run(sql, [column(value) for value in values])
-
-    async def value(self, sql: str, *values: Any) -> Any:
-        rows = await self.run(sql, *values)
-        return next(iter(rows[0].values())) if rows else None
-
-    def signal(self, topic: Topic, chat: Chat) -> None:
-        self.signals.add((topic, chat))
-
-
-Row = TypeVar("Row", bound=BaseModel)
-
-
-class Table(Generic[Row]):
-    """One table's SQL. Names in it come from the code alone, and values travel as parameters."""
-
-    name: ClassVar[str]
-    key: ClassVar[str] = "id"
-    serial: ClassVar[str | None] = None  # the column that the database numbers
-    row: type[Row]
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-
-    async def get(self, key: Any) -> Row | None:
-        return await self._first(f"{self.key} = ?", key)
-
-    async def remove(self, row: Row) -> None:
-        await self._delete(f"{self.key} = ?", getattr(row, self.key))
-
-    async def _select(self, where: str, *values: Any) -> list[Row]:
-        rows = await self.session.run(f"SELECT * FROM {self.name} WHERE {where}", *values)
-        return [self.row.model_validate(row) for row in rows]
-
-    async def _first(self, where: str, *values: Any) -> Row | None:
-        return next(iter(await self._select(f"{where} LIMIT 1", *values)), None)
-
-    async def _count(self, where: str, *values: Any) -> int:
-        sql = f"SELECT COUNT(*) FROM {self.name} WHERE {where}"
-        return int(await self.session.value(sql, *values))
-
-    async def _chats(self, where: str, *values: Any) -> set[Chat]:
-        sql = f"SELECT DISTINCT chat FROM {self.name} WHERE {where}"
-        return {Chat.parse(row["chat"]) for row in await self.session.run(sql, *values)}
-
-    async def _delete(self, where: str, *values: Any) -> None:
-        await self.session.run(f"DELETE FROM {self.name} WHERE {where}", *values)
-
-    async def _insert(self, row: Row) -> Row:
-        fields = {name: value for name, value in row if name != self.serial}
-        marks = ", ".join("?" * len(fields))
-        sql = f"INSERT INTO {self.name} ({', '.join(fields)}) VALUES ({marks})"
-        if self.serial:
-            number = await self.session.value(f"{sql} RETURNING {self.serial}", *fields.values())
-            setattr(row, self.serial, number)
-        else:
-            await self.session.run(sql, *fields.values())
-        return row
-
-    async def _update_where(self, row: Row, changes: Mapping[str, Any], **expected: Any) -> bool:
-        """Change the row and its object, if the row still holds what is expected."""
-        expected[self.key] = getattr(row, self.key)
-        changed = await self.session.run(
-            f"UPDATE {self.name} SET {', '.join(f'{name} = ?' for name in changes)} "
-            f"WHERE {' AND '.join(f'{name} = ?' for name in expected)} RETURNING {self.key}",
-            *changes.values(),
-            *expected.values(),
-        )
-        if changed:
-            row.__dict__.update(
-                changes
-            )  # past the guard on frozen fields, which only SQL may change
-        return bool(changed)

@@ -1,16 +1,20 @@
 """The default database: one SQLite file."""
 
+import os
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiosqlite
 
+from bot.store import wiping
 from bot.store.migrate import format_version
-from bot.store.sql import PAGE_ROWS, Rows, Signal, StoreError
+from bot.store.sql import PAGE_ROWS, Rows, Signal, Statement, StoreError
 from tools.errors import SetupError
 
+T = TypeVar("T")
+MERGING, MERGED = 1, 2  # how far a wipe has come; beyond that, it counts pages
 OLDEST_SQLITE = (3, 35)  # for RETURNING
 NOT_OUR_MISTAKE = {
     sqlite3.SQLITE_BUSY,
@@ -42,6 +46,8 @@ class Sqlite:
 
     def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
         self.path, self.connection = path, connection
+        self.epoch = self._version = self._changes = 0
+        self._file: int | None = None  # for wiping
         self.fragments = {
             "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
             "blob": "BLOB",
@@ -83,13 +89,38 @@ class Sqlite:
         finally:
             await database.aclose()
 
-    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows:
+    async def open_reader(self) -> "Sqlite":
+        reader = await self.open(self.path)
+        await reader.run("PRAGMA query_only = ON")
+        return reader
+
+    async def run(
+        self, sql: str, values: Sequence[Any] = (), first: Sequence[Statement] = ()
+    ) -> Rows:
+        return await self._in_its_thread(self._run_all, [*first, (sql, tuple(values))])
+
+    async def _in_its_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Do several things with the connection in one trip, which aiosqlite has no method for."""
+        connection = self.connection
         try:
-            return [dict(row) for row in await self.connection.execute_fetchall(sql, values)]
+            done: T = await connection._execute(work, connection._conn, *arguments)  # type: ignore[no-untyped-call]
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF not in NOT_OUR_MISTAKE:
                 raise  # a bug, which waiting will not cure
             raise StoreError(f"{self.path.name}: {error}") from error
+        return done
+
+    def _run_all(self, connection: sqlite3.Connection, statements: list[Statement]) -> Rows:
+        rows = []
+        for sql, values in statements:
+            rows = connection.execute(sql, values).fetchall()
+            if sql == self.begin:
+                [[version]] = connection.execute("PRAGMA data_version")
+                if (version, connection.total_changes) != (self._version, self._changes):
+                    self._version, self.epoch = version, self.epoch + 1
+            elif sql == "COMMIT":
+                self._changes = connection.total_changes
+        return [dict(row) for row in rows]
 
     def search(self, stems: list[str]) -> tuple[str, str]:
         return (
@@ -98,13 +129,22 @@ class Sqlite:
             " OR ".join(f'"{stem}"*' for stem in stems),
         )
 
-    async def scrub(self) -> None:
-        await self.run("INSERT INTO words (words) VALUES ('optimize')")
-        await self.run("VACUUM")  # secure_delete misses copies left where pages were rebalanced
-        await self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    async def wipe_next(self, progress: int) -> int | None:
+        """Go on wiping: first the search index, and then the pages."""
+        if progress < MERGED:
+            has_more = await self._in_its_thread(wiping.merge_index, progress == 0)
+            return MERGING if has_more else MERGED
+        try:
+            if self._file is None:
+                self._file = os.open(self.path, os.O_RDWR)
+            page = progress - MERGED
+            following = await self._in_its_thread(wiping.wipe_pages, self.path, self._file, page)
+        except OSError as error:
+            raise StoreError(f"{self.path.name}: {error}") from error
+        return None if following is None else MERGED + following
 
-    async def commit(self, signals: set[Signal]) -> None:
-        await self.run("COMMIT")
+    async def commit(self, signals: set[Signal], first: Sequence[Statement] = ()) -> None:
+        await self.run("COMMIT", (), first)
 
     async def pages(self, table: str) -> AsyncIterator[Rows]:
         async with self.connection.execute(f"SELECT * FROM {table}") as cursor:
@@ -116,3 +156,6 @@ class Sqlite:
 
     async def aclose(self) -> None:
         await self.connection.close()
+        if self._file is not None:  # only now, since closing it drops this process's locks
+            os.close(self._file)
+            self._file = None

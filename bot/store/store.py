@@ -11,7 +11,8 @@ from typing import Self, TypeVar
 
 from bot.store.copies import back_up
 from bot.store.migrate import migrate
-from bot.store.sql import Chat, Database, Session, Signal, StoreError, Topic
+from bot.store.session import Answers, Session
+from bot.store.sql import Chat, Database, Signal, Statement, StoreError, Topic
 from bot.store.tables.addresses import Addresses
 from bot.store.tables.audit import Audit, Event
 from bot.store.tables.calls import Call, Calls
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Numbered = TypeVar("Numbered", Call, Event)
 RETRY_SECONDS = 1
+MOST_READERS = 8
 
 
 class Transaction:
@@ -76,6 +78,12 @@ class Batch:
     commit: asyncio.Task[None] = field(init=False)
     signals: set[Signal] = field(default_factory=set)
     lost: bool = False
+    members: int = 0  # beyond the first
+
+    def next_savepoint(self) -> str:
+        """Name a new member's savepoint, so that its rollback can never take back another's."""
+        self.members += 1
+        return f"member_{self.members}"
 
 
 class Store:
@@ -84,7 +92,9 @@ class Store:
         # Runs whenever another process could have written since this one last did.
         self.catch_up: Callable[[Transaction], Awaitable[None]] | None = None
         self._lock = asyncio.Lock()
+        self._queueing = 0  # transactions that wait for the lock
         self._batch: Batch | None = None
+        self._answers, self._readers = Answers(), asyncio.Semaphore(MOST_READERS)
         self._listeners: dict[Topic, list[Callable[[Chat], None]]] = defaultdict(list)
 
     @classmethod
@@ -114,30 +124,55 @@ class Store:
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """Run a block whose writes are all on disk when it ends, or else none, and it raises."""
-        async with self._lock:
-            batch, joined = self._batch or Batch(), self._batch is not None
-            if not joined:
-                # The lock is fair, so this commit comes after everyone who is queueing now.
-                self._batch, batch.commit = batch, asyncio.create_task(self._commit(batch))
-            session = Session(self.database)
-            try:
-                await self.database.run("SAVEPOINT member" if joined else self.database.begin)
-            except BaseException:
-                await self._abandon(batch)
-                raise
-            try:
-                transaction = Transaction(session)
-                if self.catch_up and not joined:
-                    await self.catch_up(transaction)
-                yield transaction
-                await transaction.audit.flush()
-            except BaseException:
-                await (self._undo_member(batch) if joined else self._abandon(batch))
-                raise
+        self._queueing += 1
+        try:
+            await self._lock.acquire()
+        finally:
+            self._queueing -= 1
+        shared, keeps_lock = self._batch, False
+        opening = f"SAVEPOINT {shared.next_savepoint()}" if shared else self.database.begin
+        session = Session(self.database, opening, self._answers)
+        try:
+            transaction = Transaction(session)
+            if self.catch_up and not shared:
+                await self.catch_up(transaction)
+            yield transaction
+            await transaction.audit.flush()
+            if session.is_unused:
+                return
+            batch = shared or Batch()
+            if shared or self._queueing:
+                await session.flush()
+            if not shared:
+                # The lock is fair, so everyone who is queueing now comes before the commit.
+                self._batch, keeps_lock = batch, not self._queueing
+                commit = self._commit(batch, session.take_unsent(), has_lock=keeps_lock)
+                batch.commit = asyncio.create_task(commit)
             batch.signals |= session.signals
-        await asyncio.shield(batch.commit)
-        if batch.lost:
-            raise StoreError("the transaction could not be committed")
+        except BaseException:
+            await self._undo(session, shared)
+            raise
+        finally:
+            if not keeps_lock:
+                self._lock.release()
+        if shared or session.has_written or session.signals:  # else it saw only what is on disk
+            await asyncio.shield(batch.commit)
+            if batch.lost:
+                raise StoreError("the transaction could not be committed")
+
+    @contextlib.asynccontextmanager
+    async def reading(self) -> AsyncIterator[Transaction]:
+        """Give the tables on a connection of their own, for reads that may take long."""
+        async with self._readers, contextlib.aclosing(await self.database.open_reader()) as reader:
+            yield Transaction(Session(reader))
+
+    async def wipe_next(self, progress: int) -> int | None:
+        """Overwrite some remains of erased rows, between two transactions."""
+        while True:
+            async with self._lock:
+                if not (open_batch := self._batch):
+                    return await self.database.wipe_next(progress)
+            await asyncio.wait([open_batch.commit])
 
     async def retry_until_stored(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
         """Record what has already happened, waiting out a full disk rather than forgetting it."""
@@ -165,33 +200,41 @@ class Store:
                 yield row
             after = rows[-1].seq
 
-    async def _commit(self, batch: Batch) -> None:
-        async with self._lock:
+    async def _commit(self, batch: Batch, unsent: list[Statement], has_lock: bool) -> None:
+        if not has_lock:
+            await self._lock.acquire()
+        try:
             if batch.lost:
                 return
-            try:
-                await self.database.commit(batch.signals)
-            except StoreError as error:
-                log.error("A commit failed: %s", error)
-                await self._abandon(batch)
-                return
-            except Exception:  # a bug, which every member gets as it is
-                await self._abandon(batch)
-                raise
+            await self.database.commit(batch.signals, unsent)
             self._batch = None
-            if any(topic == "erased" for topic, _ in batch.signals):
-                with contextlib.suppress(StoreError):  # the rows are gone either way
-                    await self.database.scrub()
+        except StoreError as error:
+            log.error("A commit failed: %s", error)
+            await self._abandon(batch)
+            return
+        except Exception:  # a bug, which every member gets as it is
+            await self._abandon(batch)
+            raise
+        finally:
+            self._lock.release()
         for topic, chat in batch.signals:
             self.publish(topic, chat)
 
-    async def _undo_member(self, batch: Batch) -> None:
+    async def _undo(self, session: Session, shared: Batch | None) -> None:
+        """Take back one transaction, and leave those that share its commit if that can be done."""
+        self._answers.clear()
+        if not session.has_begun:
+            return
+        if not shared:
+            await self._abandon(Batch())
+            return
         try:
-            await self.database.run("ROLLBACK TO member")
+            await self.database.run(f"ROLLBACK TO member_{shared.members}")
         except Exception:  # the database has already dropped the whole transaction
-            await self._abandon(batch)
+            await self._abandon(shared)
 
     async def _abandon(self, batch: Batch) -> None:
         batch.lost, self._batch = True, None
+        self._answers.clear()
         with contextlib.suppress(Exception):  # there may be no transaction left to roll back
             await self.database.run("ROLLBACK")

@@ -14,6 +14,7 @@ from bot.runtime import databases
 from bot.store import Call, Chat
 from bot.store.sql import PAGE_ROWS
 from tests.standins.world import ADMIN, MEMBER, POLICY, SECOND_ADMIN, pay
+from tests.store.test_erasing import erase_before
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "release-ee60284" / "home"
 BY_ADMINS = POLICY + "approval: {approvers: [admin], grant: 30m}\n"
@@ -92,8 +93,8 @@ async def test_an_edit_keeps_its_requester_even_once_erased(world, report):
     assert [row["outcome"] for row in before] == ["edited", "expired", "cancelled", "rejected"]
     assert [row["replaces"] for row in before] == [None, old.id, None, None]
     assert (before[1]["requester"]["id"], ids(before[1]["editors"])) == (MEMBER, [ADMIN])
-    async with records(world) as store, store.transaction() as tx:
-        await tx.erasure.page_before(time.time() + 1)
+    async with records(world) as store:
+        await erase_before(store, time.time() + 1)
     assert await report("--json") == [row | {"arguments": None} for row in before]
     assert "arguments are erased: 4" in await report("--where", "amount>0")
 

@@ -1,6 +1,7 @@
 import time
 
 from tests.gate.rig import ADMIN, MEMBER
+from tests.store.test_erasing import erase_before
 from tools import Context, tool
 
 
@@ -49,7 +50,7 @@ async def test_a_new_total_counts_what_ran_before_it(rig):
 async def test_erasing_a_call_does_not_free_its_amount(rig):
     await rig.adopt(pay=limited())
     await rig.change(await rig.ask("pay", {"amount": 90}), report="done")
-    await rig.do(lambda tx: tx.erasure.page_before(time.time() + 1))
+    await erase_before(rig.store, time.time() + 1)
     assert (await rig.calls())[0].arguments == "{}"
     assert [await pays(rig, n) for n in (11, 10)] == ["denied", "done"]
 

@@ -8,10 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from bot.store import Call
-from tests.store.test_store import a_call, connect, open_store, store
+from tests.store.test_store import a_call
 from tools.errors import SetupError
-
-__all__ = ["connect", "open_store", "store"]  # fixtures
 
 
 async def test_only_move_changes_a_calls_state(store):

@@ -8,6 +8,7 @@ from datetime import date
 
 import pytest
 
+from bot.runtime.erasing import finish_erasures
 from bot.store import (
     Call,
     Card,
@@ -25,39 +26,12 @@ from bot.store import (
 )
 from bot.store.copies import back_up, copy_rows
 from bot.store.migrate import MIGRATIONS, migrate, tables
-from bot.store.postgres import Postgres
 from bot.store.sqlite import Sqlite
 from bot.store.tables.questions import Question
-from tests.standins.cluster import scratch_database
+from tests.store.test_erasing import erase_before
 from tools.errors import SetupError
 
 HERE, THERE = Chat(-5, 7), Chat(9)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def connect(request, tmp_path):
-    if request.param == "sqlite":
-        yield lambda: Sqlite.open(tmp_path / "signoff.db")
-    else:
-        with scratch_database(request.getfixturevalue("postgres_server")) as url:
-            yield lambda: Postgres.open(url)
-
-
-@pytest.fixture
-def open_store(connect, tmp_path):
-    @contextlib.asynccontextmanager
-    async def opened():
-        store = await Store.open(await connect(), tmp_path / "signoff.db")
-        async with contextlib.aclosing(store):
-            yield store
-
-    return opened
-
-
-@pytest.fixture
-async def store(open_store):
-    async with open_store() as store:
-        yield store
 
 
 async def a_call(store):
@@ -132,6 +106,7 @@ async def a_row_in_every_table(store):
         await tx.outbox.add(Outgoing(chat=HERE, kind="file", text="a", content=b"\0\xff"))
         await tx.errands.add(Errand(chat=HERE, person=1, kind="undo", words=["a"]))
         await tx.questions.add(Question(call=call.id, card="c", asker=1, chat=HERE))
+        await tx.erasure.of_all_before(0)
         await tx.links.add(HERE, 1, ["https://example.com"] * 2)
         await tx.addresses.add(HERE, 2**40, "typed", ["a", "b"])
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
@@ -190,9 +165,10 @@ async def test_erasing_leaves_the_audit_chain_whole(store):
         await tx.history.add(Entry(chat=THERE, role="user", text="old"))
     async with store.transaction() as tx:
         await tx.erasure.of_chat(HERE, 1)
+    await finish_erasures(store)
+    async with store.reading() as tx:
         assert await tx.history.search(HERE, ["книг"], 99, 9) == []
-    while await store.insist(lambda tx: tx.erasure.page_before(time.time() + 1)):
-        pass
+    await erase_before(store, time.time() + 1)
     async with store.transaction() as tx:
         assert await tx.history.page(THERE, 0) == [] == await tx.cards.of(call.id)
     assert not (await chain.verify(store)).problem

@@ -90,10 +90,12 @@ async def search_history(
     call = context.call
     if not (stems := stems_of(query)):
         raise ToolError("Give a word to search for.")
-    async with context.store.transaction() as tx:
+    async with context.store.reading() as tx:
         question = await tx.history.spoken_before(call.chat, "user", call.created_at, 1)
         before = question[0].id if question else call.reply
         hits = await tx.history.search(call.chat, stems, before, MOST_HITS)
+        erasing_until = await tx.erasure.erasing_until(call.chat)
+    hits = [hit for hit in hits if hit.id > erasing_until]
     lines = [
         f"{datetime.fromtimestamp(hit.created_at, context.timezone):%Y-%m-%d %H:%M} "
         f"{hit.role}: {excerpt(hit.text, stems)}"

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, Session
+from bot.store.session import Session
+from bot.store.sql import Chat
 
 
 class Address(BaseModel, frozen=True):

@@ -8,7 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bot.store.sql import PAGE_ROWS, Chat, Session, Table, column
+from bot.store.session import Session
+from bot.store.sql import PAGE_ROWS, Chat, column
+from bot.store.table import Table
 from bot.store.tables.facts import Facts
 from tools.redaction import redact_json
 

@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from bot import limits
 from bot.decision import Decision
-from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson, Session, Table
+from bot.store.session import Session
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, CountsExposure, FromJson
+from bot.store.table import Table
 from bot.store.tables.addresses import Address
 from bot.store.tables.audit import Audit
 from bot.store.tables.cards import Cards, random_id
@@ -160,7 +162,7 @@ class Calls(Table[Call]):
     async def update(self, call: Call, **changes: Unpack[CallChanges]) -> None:
         if "state" in changes:
             raise TypeError("only `move` changes a call's state")
-        await self._update_where(call, changes)
+        await self._update(call, changes)
 
     async def move(
         self, call: Call, to: CallState, by: int | None = None, **changes: Unpack[CallChanges]

@@ -5,7 +5,9 @@ from typing import Annotated, TypedDict, Unpack
 
 from pydantic import BaseModel, Field
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Session, Table
+from bot.store.session import Session
+from bot.store.sql import Chat, ChatColumn, FromJson
+from bot.store.table import Table
 from bot.store.tables.outbox import Outbox, Outgoing
 
 
@@ -43,7 +45,7 @@ class Cards(Table[Card]):
         self.added: list[Card] = []  # in this transaction, so no sender has drawn them yet
 
     async def update(self, row: Card, **changes: Unpack[CardChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def add(self, card: Card) -> None:
         self.added.append(await self._insert(card))

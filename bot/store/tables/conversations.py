@@ -4,7 +4,8 @@ from typing import Annotated, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, CountsExposure, FromJson, Table
+from bot.store.sql import Chat, ChatColumn, CountsExposure, FromJson
+from bot.store.table import Table
 
 
 class Conversation(CountsExposure, BaseModel):
@@ -49,7 +50,7 @@ class Conversations(Table[Conversation]):
     name, row, key = "conversations", Conversation, "chat"
 
     async def update(self, row: Conversation, **changes: Unpack[ConversationChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def find(self, chat: Chat) -> Conversation:
         return await self.get(chat) or await self._insert(Conversation(chat=chat))

@@ -1,76 +1,151 @@
-"""Erasing what people have said: one chat's on request, and everyone's when it is old enough."""
+"""Erasing what people have said: one chat's on request, and everyone's when it is old enough.
+
+Each is a stored job, done a few rows at a time. It is safe to begin one again after a crash.
+"""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, Unpack
 
-from bot.store.sql import PAGE_ROWS, Chat, Session
+from pydantic import BaseModel
+
+from bot.store.session import Session
+from bot.store.sql import Chat, ChatColumn, Rows
+from bot.store.table import Table
 from bot.store.tables.audit import Audit, timestamp
 
+ERASED_AT_ONCE = 200  # rows that one transaction looks at
 # Their arguments and results are nothing but the chat's own words.
 MEMORY_TOOLS = ("remember", "forget", "search_history")
 # No turn needs these any more. A quiet one would otherwise wait for its chat's next message.
 SETTLED = "report IN ('done', 'quiet') AND state NOT IN ('pending', 'approved', 'running')"
+# The rows stay, since rate limits and totals count them.
+BLANK_CALLS = (
+    "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
+    "given = '', decimals = '[]', addresses = '[]', sources = '[]', ending = 'erased', "
+    "changes = '[]', task_changes = '[]', report = 'done'"
+)
 
 
-class Erasure:
+class ErasureJob(BaseModel):
+    id: int = 0
+    chat: ChatColumn | None = None  # None for everything older than the cutoff
+    asked_by: int | None = None
+    messages_until: int = 0  # the chat's newest at the time
+    cutoff: float = 0
+    has_erased: bool = False  # so the file may hold stale copies
+    was_delayed: bool = False  # and the chat has been told so
+
+
+class ErasureJobChanges(TypedDict, total=False):
+    has_erased: bool
+    was_delayed: bool
+
+
+class Place(NamedTuple):
+    """How far a job has come."""
+
+    table: str = "addresses"
+    after: int = 0
+
+
+NEXT_TABLE = {"messages": "calls", "calls": "audit"}
+
+
+class Erasure(Table[ErasureJob]):
+    name, row, serial = "erasures", ErasureJob, "id"
+
     def __init__(self, session: Session, audit: Audit) -> None:
-        self.session, self.audit = session, audit
+        super().__init__(session)
+        self.audit = audit
+
+    async def update(self, row: ErasureJob, **changes: Unpack[ErasureJobChanges]) -> None:
+        await self._update(row, changes)
 
     async def of_chat(self, chat: Chat, by: int) -> None:
-        """Erase a chat's words. What its other calls did stays: nobody erases their own tracks."""
-        for table in ("messages", "memories", "inbox", "errands", "addresses"):
+        """Begin to erase a chat. What its other calls did stays: nobody erases their own tracks."""
+        for table in ("memories", "inbox", "errands"):
             await self.session.run(f"DELETE FROM {table} WHERE chat = ?", chat)
-        own_words = f"chat = ? AND tool IN {MEMORY_TOOLS}"
-        while await self._calls(own_words, chat) or await self._events(by, own_words, chat):
-            pass
+        newest = await self.session.value("SELECT MAX(id) FROM messages WHERE chat = ?", chat)
+        job = ErasureJob(chat=chat, asked_by=by, messages_until=newest or 0, has_erased=True)
+        await self._insert(job)
         self.audit.add("forgotten", by, chat=chat)
         self.session.signal("erased", chat)
 
-    async def page_before(self, cutoff: float) -> bool:
-        """Erase one page of what is older than the cutoff. Return whether there was any."""
+    async def of_all_before(self, cutoff: float) -> None:
+        """Begin to erase whatever is older than the cutoff."""
+        await self._insert(ErasureJob(cutoff=cutoff))
+        self.session.signal("erased", Chat(0))
+
+    async def jobs(self) -> list[ErasureJob]:
+        return await self._select("1 = 1 ORDER BY id")
+
+    async def erasing_until(self, chat: Chat) -> int:
+        """Return the id up to which the chat's messages count as gone, though some may be left."""
+        return max((job.messages_until for job in await self._select("chat = ?", chat)), default=0)
+
+    async def erase_next(self, job: ErasureJob, place: Place) -> Place | None:
+        """Erase what is due among the job's next rows. Return where to go on, if anywhere."""
+        if place.table == "addresses":
+            return place if await self._addresses(job) else Place("messages")
+        if job.chat and place.table == "messages":
+            more = await self._messages_of_chat(job.chat, job.messages_until)
+            return place if more else Place("calls")
+        key = "id" if place.table == "messages" else "seq"
+        some = f"SELECT {key} FROM {place.table} WHERE {key} > ? ORDER BY {key} LIMIT ?"
+        sql = f"SELECT MAX({key}) FROM ({some}) AS some_rows"
+        if (last := await self.session.value(sql, place.after, ERASED_AT_ONCE)) is None:
+            return Place(NEXT_TABLE[place.table]) if place.table in NEXT_TABLE else None
+        erase = {"messages": self._old_messages, "calls": self._calls, "audit": self._events}
+        among = f"{key} > {int(place.after)} AND {key} <= {int(last)}"
+        if await erase[place.table](job, among) and not job.has_erased:
+            await self.update(job, has_erased=True)
+        return Place(place.table, last)
+
+    async def _addresses(self, job: ErasureJob) -> Rows:
+        key = "person, digest, origin, chat"
+        due, value = ("chat = ?", job.chat) if job.chat else ("seen_at < ?", job.cutoff)
+        some = f"SELECT {key} FROM addresses WHERE {due} LIMIT {ERASED_AT_ONCE}"
+        sql = f"DELETE FROM addresses WHERE ({key}) IN ({some}) RETURNING chat"
+        if rows := await self.session.run(sql, value):
+            await self.update(job, has_erased=True)
+        return rows
+
+    async def _messages_of_chat(self, chat: Chat, until: int) -> Rows:
+        some = "SELECT id FROM messages WHERE chat = ? AND id <= ? ORDER BY id LIMIT ?"
+        sql = f"DELETE FROM messages WHERE id IN ({some}) RETURNING id"
+        return await self.session.run(sql, chat, until, ERASED_AT_ONCE)
+
+    async def _old_messages(self, job: ErasureJob, among: str) -> Rows:
         old = "created_at < ? AND chat NOT IN (SELECT chat FROM conversations WHERE turn <> '')"
-        rows = await self._page("DELETE FROM messages", "messages", "id", old, cutoff)
+        sql = f"DELETE FROM messages WHERE {among} AND {old} RETURNING chat"
+        rows = await self.session.run(sql, job.cutoff)
         for chat in {row["chat"] for row in rows}:  # a summary may retell what has just gone
             await self.session.run("UPDATE conversations SET summary = '' WHERE chat = ?", chat)
-        calls = await self._calls("created_at < ?", cutoff)
-        rows += await self._addresses(cutoff)
-        before = timestamp(datetime.fromtimestamp(cutoff, UTC))
-        in_use = "SELECT 1 FROM calls WHERE id = audit.call AND report <> 'done'"
-        old = f"chat IS NOT NULL AND time < ? AND NOT EXISTS ({in_use})"
-        return await self._events(None, old, before) or calls or bool(rows)
+        return rows
 
-    async def _calls(self, where: str, value: Any) -> bool:
-        """Blank one page of calls. The rows stay, since rate limits and totals count them."""
-        blank = (
-            "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
-            "changes = '[]', task_changes = '[]', "
-            "given = '', decimals = '[]', addresses = '[]', ending = 'erased', report = 'done'"
-        )
-        where = f"{SETTLED} AND ending <> 'erased' AND {where}"
-        rows = await self._page(blank, "calls", "id", where, value)
+    async def _calls(self, job: ErasureJob, among: str) -> Rows:
+        due, value = own_words_of(job.chat) if job.chat else ("created_at < ?", job.cutoff)
+        where = f"{among} AND {SETTLED} AND ending <> 'erased' AND {due}"
+        rows = await self.session.run(f"{BLANK_CALLS} WHERE {where} RETURNING id", value)
         for row in rows:
             for table in ("cards", "questions"):
                 await self.session.run(f"DELETE FROM {table} WHERE call = ?", row["id"])
-        return bool(rows)
+        return rows
 
-    async def _addresses(self, cutoff: float) -> list[dict[str, Any]]:
-        key = "person, digest, origin, chat"
-        some = f"SELECT {key} FROM addresses WHERE seen_at < ? LIMIT {PAGE_ROWS}"
-        sql = f"DELETE FROM addresses WHERE ({key}) IN ({some}) RETURNING chat"
-        return await self.session.run(sql, cutoff)
+    async def _events(self, job: ErasureJob, among: str) -> Rows:
+        if job.chat:
+            due, value = own_words_of(job.chat)
+        else:
+            in_use = "SELECT 1 FROM calls WHERE id = audit.call AND report <> 'done'"
+            due = f"chat IS NOT NULL AND time < ? AND NOT EXISTS ({in_use})"
+            value = timestamp(datetime.fromtimestamp(job.cutoff, UTC))
+        where = f"{among} AND content IS NOT NULL AND {due}"
+        sql = f"UPDATE audit SET content = NULL WHERE {where} RETURNING seq"
+        if rows := await self.session.run(sql, value):
+            self.audit.add("erased", job.asked_by, {"rows": sorted(row["seq"] for row in rows)})
+        return rows
 
-    async def _events(self, by: int | None, where: str, value: Any) -> bool:
-        where = f"content IS NOT NULL AND {where}"
-        if rows := await self._page(
-            "UPDATE audit SET content = NULL", "audit", "seq", where, value
-        ):
-            self.audit.add("erased", by, {"rows": sorted(row["seq"] for row in rows)})
-        return bool(rows)
 
-    async def _page(
-        self, change: str, table: str, key: str, where: str, value: Any
-    ) -> list[dict[str, Any]]:
-        some = f"SELECT {key} FROM {table} WHERE {where} LIMIT {PAGE_ROWS}"
-        return await self.session.run(
-            f"{change} WHERE {key} IN ({some}) RETURNING {key}, chat", value
-        )
+def own_words_of(chat: Chat) -> tuple[str, Any]:
+    """Return the condition for a chat's memory calls and their events, and its parameter."""
+    return f"chat = ? AND tool IN {MEMORY_TOOLS}", chat

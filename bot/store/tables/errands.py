@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.store.sql import Chat, ChatColumn, FromJson
+from bot.store.table import Table
 
 
 class Errand(BaseModel):
@@ -25,6 +26,9 @@ class Errands(Table[Errand]):
 
     async def oldest(self, chat: Chat) -> Errand | None:
         return await self._first("chat = ? ORDER BY id", chat)
+
+    async def holds(self, chat: Chat, kind: str) -> bool:
+        return await self._count("chat = ? AND kind = ?", chat, kind) > 0
 
     async def chats(self) -> set[Chat]:
         return await self._chats("1 = 1")

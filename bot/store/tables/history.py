@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson, Table
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson
+from bot.store.table import Table
 
 LOOK_BACK = 50  # messages that may have come while the turn waited for a card
 

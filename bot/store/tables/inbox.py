@@ -5,7 +5,8 @@ from typing import Annotated, Literal, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson
+from bot.store.table import Table
 
 UPDATES_KEPT_SECONDS = 48 * 3600  # Telegram delivers an update for at most half as long
 
@@ -44,15 +45,17 @@ class Inbox(Table[Incoming]):
     name, row, serial = "inbox", Incoming, "id"
 
     async def update(self, row: Incoming, **changes: Unpack[IncomingChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def first_sight(self, update: int) -> bool:
         sql = "INSERT INTO updates VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING id"
         return bool(await self.session.run(sql, update, time.time()))
 
-    async def forget_old_updates(self, now: float) -> None:
-        sql = "DELETE FROM updates WHERE received_at < ?"
-        await self.session.run(sql, now - UPDATES_KEPT_SECONDS)
+    async def forget_old_updates(self, now: float) -> bool:
+        """Drop one page of the ids that can't come again, and say whether there were any."""
+        some = "SELECT id FROM updates WHERE received_at < ? LIMIT ?"
+        sql = f"DELETE FROM updates WHERE id IN ({some}) RETURNING id"
+        return bool(await self.session.run(sql, now - UPDATES_KEPT_SECONDS, PAGE_ROWS))
 
     async def add(self, item: Incoming) -> None:
         await self._insert(item)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from bot.store.sql import Chat, Session
+from bot.store.session import Session
+from bot.store.sql import Chat
 from bot.store.tables.audit import digest
 
 

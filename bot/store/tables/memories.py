@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, Table
+from bot.store.sql import Chat, ChatColumn
+from bot.store.table import Table
 
 
 class Memory(BaseModel):
@@ -24,7 +25,7 @@ class Memories(Table[Memory]):
 
     async def claim(self, memory: Memory, person: int) -> None:
         """Make a memory this person's own words."""
-        await self._update_where(memory, {"author": person, "untrusted": ""})
+        await self._update(memory, {"author": person, "untrusted": ""})
 
     async def of(self, chat: Chat) -> list[Memory]:
         return await self._select("chat = ? ORDER BY id", chat)

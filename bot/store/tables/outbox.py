@@ -4,7 +4,8 @@ from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, FromJson, Table
+from bot.store.sql import Chat, ChatColumn, FromJson
+from bot.store.table import Table
 from tools.redaction import redact
 
 LOOKAHEAD = 200
@@ -28,7 +29,8 @@ class Outgoing(BaseModel):
     kind: Literal["reply", "notice", "card", "file", "delete"]
     text: str
     buttons: Annotated[list[list[Button]], FromJson] = []
-    content: bytes | None = None
+    content: bytes | None = None  # of a small file
+    spooled: str = ""  # or else its name in the spool
     parts_sent: int = 0
     under: int | None = None  # the message that it answers
     question: str = ""  # the question that a reply to it answers
@@ -43,7 +45,7 @@ class Outbox(Table[Outgoing]):
     name, row, serial = "outbox", Outgoing, "id"
 
     async def update(self, row: Outgoing, **changes: Unpack[OutgoingChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def add(self, item: Outgoing) -> None:
         item.text = redact(item.text)
@@ -53,12 +55,16 @@ class Outbox(Table[Outgoing]):
     async def queued(self, chat: Chat) -> list[Outgoing]:
         """List what waits for this chat, oldest first, without the files' content."""
         rows = await self.session.run(
-            "SELECT id, chat, kind, text, buttons, parts_sent, under, question, silent "
+            "SELECT id, chat, kind, text, buttons, spooled, parts_sent, under, question, silent "
             "FROM outbox WHERE chat = ? ORDER BY id LIMIT ?",
             chat,
             LOOKAHEAD,
         )
         return [Outgoing.model_validate(row) for row in rows]
+
+    async def spooled(self) -> set[str]:
+        rows = await self.session.run("SELECT spooled FROM outbox WHERE spooled <> ''")
+        return {row["spooled"] for row in rows}
 
     async def holds(self, chat: Chat, text: str) -> bool:
         return await self._count("chat = ? AND text = ?", chat, text) > 0

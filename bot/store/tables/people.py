@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel
 
-from bot.store.sql import Table
+from bot.store.table import Table
 
 
 class Person(BaseModel):
@@ -34,7 +34,7 @@ class People(Table[Person]):
     name, row = "people", Person
 
     async def update(self, row: Person, **changes: Unpack[PersonChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def find(self, person: int) -> Person:
         """Return the person, named by their id if they have never written."""

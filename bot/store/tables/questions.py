@@ -4,7 +4,8 @@ from typing import TypedDict, Unpack
 
 from pydantic import BaseModel, Field
 
-from bot.store.sql import Chat, ChatColumn, Table
+from bot.store.sql import Chat, ChatColumn
+from bot.store.table import Table
 from bot.store.tables.cards import random_id
 
 
@@ -28,7 +29,7 @@ class Questions(Table[Question]):
         await self._insert(question)
 
     async def update(self, row: Question, **changes: Unpack[QuestionChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def at(self, chat: Chat, message: int) -> Question | None:
         return await self._first("chat = ? AND message = ?", chat, message)

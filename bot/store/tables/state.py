@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from bot.store.sql import Session
+from bot.store.session import Session
 
 
 class State:
@@ -11,7 +11,7 @@ class State:
         self.session = session
 
     async def get(self, key: str) -> Any:
-        value = await self.session.value("SELECT value FROM state WHERE key = ?", key)
+        value = await self.session.value("SELECT value FROM state WHERE key = ?", key, key=key)
         return None if value is None else json.loads(value)
 
     async def set(self, key: str, value: Any) -> None:
@@ -20,10 +20,11 @@ class State:
             "ON CONFLICT (key) DO UPDATE SET value = excluded.value",
             key,
             json.dumps(value),
+            key=key,
         )
 
     async def clear(self, key: str) -> None:
-        await self.session.run("DELETE FROM state WHERE key = ?", key)
+        await self.session.run("DELETE FROM state WHERE key = ?", key, key=key)
 
     async def under(self, prefix: str) -> dict[str, Any]:
         """Return every value whose key has this prefix, by the rest of its key."""

@@ -4,7 +4,8 @@ from typing import TypedDict, Unpack
 
 from pydantic import BaseModel, Field, field_serializer
 
-from bot.store.sql import ChatColumn, Table
+from bot.store.sql import ChatColumn
+from bot.store.table import Table
 from bot.store.tables.cards import random_id
 
 
@@ -38,7 +39,7 @@ class Tasks(Table[Task]):
     name, row = "tasks", Task
 
     async def update(self, row: Task, **changes: Unpack[TaskChanges]) -> None:
-        await self._update_where(row, changes)
+        await self._update(row, changes)
 
     async def add(self, task: Task) -> None:
         await self._insert(task)
@@ -47,8 +48,8 @@ class Tasks(Table[Task]):
     async def of(self, owner: int) -> list[Task]:
         return await self._select("owner = ? ORDER BY due_at", owner)
 
-    async def due(self, now: float) -> list[Task]:
-        return await self._select("due_at <= ? ORDER BY due_at", now)
+    async def due(self, now: float, most: int = 2**31) -> list[Task]:
+        return await self._select("due_at <= ? ORDER BY due_at LIMIT ?", now, most)
 
     async def next_deadline(self) -> float | None:
         task = await self._first("1 = 1 ORDER BY due_at")

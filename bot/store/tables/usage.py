@@ -4,7 +4,8 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from bot.store.sql import ChatColumn, Table
+from bot.store.sql import ChatColumn
+from bot.store.table import Table
 
 
 class Spending(BaseModel):

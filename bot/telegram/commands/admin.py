@@ -1,6 +1,7 @@
 """/policy, /audit, /pause and /resume, and accepting an MCP server's changes."""
 
 from datetime import datetime
+from functools import partial
 
 from bot.cards.notices import Notices, send_file
 from bot.cards.phrases import names_of, one_line
@@ -8,16 +9,23 @@ from bot.gate import Gate
 from bot.gate.tool_changes import ToolChanges
 from bot.policy import PolicyInForce
 from bot.policy.load import describe_warnings
-from bot.telegram.commands.visit import Visit
+from bot.store import Errand, Person, Store
+from bot.store.tables.audit import Event
+from bot.telegram.commands.visit import Reply, Visit
 
 EVENTS_SHOWN = 20
 
 
 class AdminCommands:
     def __init__(
-        self, policy: PolicyInForce, gate: Gate, tool_changes: ToolChanges, notices: Notices
+        self,
+        store: Store,
+        policy: PolicyInForce,
+        gate: Gate,
+        tool_changes: ToolChanges,
+        notices: Notices,
     ) -> None:
-        self._policy, self._gate = policy, gate
+        self._store, self._policy, self._gate = store, policy, gate
         self._tool_changes, self._notices = tool_changes, notices
 
     async def policy(self, visit: Visit, _: str) -> None:
@@ -30,8 +38,16 @@ class AdminCommands:
         await send_file(visit.tx, visit.chat, "policy.yaml", policy.text.encode())
 
     async def audit(self, visit: Visit, tool: str) -> None:
+        await visit.leave_errand("audit", tool)  # one tool's events may lie far back
+
+    async def do_audit(self, errand: Errand, _: Person) -> Reply:
+        async with self._store.reading() as tx:
+            events = await tx.audit.newest(EVENTS_SHOWN, tool=errand.words[0] or None)
+        return partial(self._show_events, events)
+
+    async def _show_events(self, events: list[Event], visit: Visit) -> None:
         lines = []
-        for event in await visit.tx.audit.newest(EVENTS_SHOWN, tool=tool or None):
+        for event in events:
             when = visit.words.moment(datetime.fromisoformat(event.time).timestamp(), visit.zone)
             who = await names_of(visit.tx, filter(None, [event.actor]))
             named = one_line(event.tool or "", 64)  # a model can make up any name

@@ -82,5 +82,4 @@ async def erase(turns: Turns, visit: Visit, code: str) -> str:
     if not await close_question(visit, code) or not may_erase(visit.in_group, visit.by_admin):
         return visit.words("tap.gone")
     await erase_chat(visit.tx, turns, visit.chat, visit.person.id)
-    await visit.say("memory.erased")
-    return ""
+    return visit.words("memory.erasing")

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, ReplyParameters
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, ReplyParameters
 from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
 
 from bot.cards.card import CardView, CardWriter
@@ -15,6 +15,7 @@ from bot.cards.notices import tell
 from bot.cards.phrases import words_of
 from bot.gate.copies import is_in_a_burst
 from bot.store import Button, Card, Chat, Outgoing, Store, StoreError, Transaction
+from bot.store.spool import Spool
 from bot.store.store import Writes
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
@@ -49,9 +50,15 @@ def next_to_send(queue: list[Outgoing]) -> Outgoing:
 
 class Sender:
     def __init__(
-        self, store: Store, writer: CardWriter, bot: Bot, addresses: Addresses, pacer: Pacer
+        self,
+        store: Store,
+        spool: Spool,
+        writer: CardWriter,
+        bot: Bot,
+        addresses: Addresses,
+        pacer: Pacer,
     ) -> None:
-        self.store, self.writer = store, writer
+        self.store, self.spool, self.writer = store, spool, writer
         self.bot, self.addresses, self.pacer = bot, addresses, pacer
         self._plans = PlanSender(writer, self._send_file, self.write)
 
@@ -77,6 +84,8 @@ class Sender:
                 log.exception("Could not send a %s", item.kind)  # the rest must not wait behind it
                 record = partial(undeliverable, covered)
             await self.store.retry_until_stored(record)
+            if item.spooled:
+                await self.spool.remove(item.spooled)
 
     async def _prepare(
         self, tx: Transaction, item: Outgoing, covered: list[Outgoing]
@@ -118,7 +127,11 @@ class Sender:
         return lambda tx: tx.outbox.update(item, parts_sent=parts_sent)
 
     async def _send_other(self, item: Outgoing) -> Writes:
-        if item.kind == "file":
+        if item.spooled:
+            with (self.spool.folder / item.spooled).open("rb") as file:
+                in_pieces = InputFile(file, item.text, read_file_handle=False)
+                await self._send_file(item.chat, item.text, in_pieces, silent=item.silent)
+        elif item.kind == "file":
             await self._send_file(item.chat, item.text, item.content or b"", silent=item.silent)
         else:
             with contextlib.suppress(TelegramError):  # only tidying, so it takes no send's turn
@@ -126,7 +139,12 @@ class Sender:
         return lambda tx: tx.outbox.remove(item)
 
     async def _send_file(
-        self, chat: Chat, name: str, content: bytes, urgent: bool = False, silent: bool = False
+        self,
+        chat: Chat,
+        name: str,
+        content: bytes | InputFile,
+        urgent: bool = False,
+        silent: bool = False,
     ) -> None:
         send = partial(
             self.bot.send_document,

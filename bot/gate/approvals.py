@@ -65,7 +65,8 @@ class Approvals:
             await stop_later_steps(tx, call)
             return decision
         has_new_deadline = await set_deadlines(tx, call, decision.timeout)
-        has_new_deadline |= await set_escalation(tx, call, decision, waited)
+        if await set_escalation(tx, call, decision, waited) and decision == call.verdict:
+            await self._add_missing_copies(tx, call)  # it may now reach its voters in private too
         # A new version of the file, or a line that has moved, is nothing that a card shows.
         reads_the_same = call.verdict == decision.changed(
             policy=call.verdict.policy, line=call.verdict.line
@@ -82,20 +83,32 @@ class Approvals:
         return decision
 
     async def review_all(self, tx: Transaction) -> None:
-        """Review every waiting call. None runs because of it."""
-        await self.review_together(tx, await tx.calls.waiting())
+        """Review every waiting call: a few now, and the rest by the clock. None runs for it.
 
-    async def review_together(self, tx: Transaction, calls: list[Call]) -> None:
-        """Review waiting calls, so that someone who is newly asked about a plan gets one card."""
-        for call in calls:
+        A tap, and the last look before a run, never wait for that: each decides afresh.
+        """
+        await tx.calls.have_all_reviewed(now := time.time())
+        await self._review_some(tx, now)
+
+    async def _review_some(self, tx: Transaction, now: float) -> None:
+        """Review a few calls that are due, with the rest of a reply that now asks other people."""
+        calls = await tx.calls.to_review(now)
+        for call in calls.copy():
+            asked = call.verdict.approvers
             await self.review(tx, call)
+            if call.reply and call.state == "pending" and call.verdict.approvers != asked:
+                taken = {each.id for each in calls}
+                rest = [each for each in await tx.calls.to_review(now, call.reply) if each.id not in taken]
+                for each in rest:
+                    await self.review(tx, each)
+                calls += rest
         await gather_plans(tx, calls)
 
     async def keep_deadlines(self, tx: Transaction, now: float) -> None:
-        """Expire, escalate or remind people of each call that has waited long enough for that."""
+        """Expire, review or remind people of some calls that are due. The clock comes back."""
         for call in await tx.calls.overdue(now):
             await expire(tx, call)
-        await self.review_together(tx, await tx.calls.to_escalate(now))
+        await self._review_some(tx, now)
         for steps in bundles(await tx.calls.to_remind(now)):
             for call in steps:
                 await tx.calls.update(call, remind_at=None)
@@ -111,7 +124,7 @@ class Approvals:
         shared_here = {card.call for card in await tx.cards.open_in(chat, 0) if card.shared}
         calls = [
             call
-            for call in await tx.calls.waiting()
+            for call in await tx.calls.waiting_that_name(person)
             if person in (*call.verdict.approvers, call.requester)
             and (call.id in shared_here or self._places.shows(chat, call.chat))
         ]
@@ -166,10 +179,10 @@ async def set_escalation(tx: Transaction, call: Call, decision: Decision, waited
     """Set when more people may next vote on the call, and say whether that has changed."""
     assert call.asked_at
     after = decision.escalates_after(waited)
-    escalate_at = None if after is None else call.asked_at + after
-    if escalate_at == call.escalate_at:
+    review_at = None if after is None else call.asked_at + after
+    if review_at == call.review_at:
         return False
-    await tx.calls.update(call, escalate_at=escalate_at)
+    await tx.calls.update(call, review_at=review_at)
     tx.signal("deadline", call.chat)
     return True
 

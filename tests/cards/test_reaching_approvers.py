@@ -38,7 +38,7 @@ async def test_an_unanswered_card_reaches_more_people_also_across_a_restart(worl
     await world.quiet()
     assert not world.telegram.chats[SECOND_ADMIN]
     await world.stop()
-    world.rows("UPDATE calls SET asked_at = asked_at - 3601, escalate_at = escalate_at - 3601")
+    world.rows("UPDATE calls SET asked_at = asked_at - 3601, review_at = review_at - 3601")
     await world.start()
     card = await world.card(chat=SECOND_ADMIN)
     assert not world.cards(ADMIN), "the requester still has no vote"

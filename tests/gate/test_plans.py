@@ -80,9 +80,9 @@ async def test_a_plan_goes_to_a_group_and_escalates_and_reminds_as_one(rig):
     await rig.adopt(f"{ROLES}groups: [-5]\ntools:\n  pay: {{action: ask, approval: {approval}}}\n")
     calls = await of_member(rig, *payments(4))
     assert await messages(rig, Chat(-5)) == [[1, 2, 3, 4]]
-    assert len({call.escalate_at for call in await rig.calls()}) == 1
+    assert len({call.review_at for call in await rig.calls()}) == 1
     for call in calls:
-        await rig.change(call, asked_at=time.time() - 3601, escalate_at=1)
+        await rig.change(call, asked_at=time.time() - 3601, review_at=1)
     rig.announced.clear()
     await rig.do(rig.gate.approvals.keep_deadlines, time.time() + 2.5 * 3600)
     assert await messages(rig, Chat(AUDITOR)) == [[1, 2, 3, 4]]

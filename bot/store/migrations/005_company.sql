@@ -1,6 +1,6 @@
 ALTER TABLE calls ADD COLUMN amounts TEXT NOT NULL DEFAULT '{{}}';
-ALTER TABLE calls ADD COLUMN escalate_at DOUBLE PRECISION;
-CREATE INDEX calls_by_escalation ON calls (escalate_at) WHERE state = 'pending';
+ALTER TABLE calls ADD COLUMN review_at DOUBLE PRECISION;
+CREATE INDEX calls_by_review ON calls (review_at) WHERE state = 'pending';
 CREATE INDEX calls_by_tool ON calls (tool, started_at);
 
 ALTER TABLE cards ADD COLUMN shared INTEGER NOT NULL DEFAULT 0;

@@ -84,7 +84,7 @@ class Call(CountsExposure, BaseModel):
     asked_at: float | None = None  # when its card was raised
     remind_at: float | None = None
     expires_at: float | None = None
-    escalate_at: float | None = None
+    review_at: float | None = None  # when it escalates, or has a new policy to follow
     started_at: float | None = None
     amounts: Annotated[Amounts, FromJson] = {}  # what it adds to the policy's totals
     receipt: str = ""  # RECEIPT_DUE, and then the id of the first call on the receipt that lists it
@@ -137,7 +137,7 @@ class CallChanges(TypedDict, total=False):
     asked_at: float | None
     remind_at: float | None
     expires_at: float | None
-    escalate_at: float | None
+    review_at: float | None
     started_at: float | None
     amounts: Amounts
     receipt: str
@@ -257,18 +257,35 @@ class Calls(Table[Call]):
     async def waiting(self) -> list[Call]:
         return await self._select("state = 'pending' AND expires_at > 0 ORDER BY expires_at, seq")
 
+    async def waiting_that_name(self, person: int) -> list[Call]:
+        """Narrow the waiting calls down to those whose row holds this id, for whatever reason."""
+        where = "state = 'pending' AND expires_at > 0 AND (requester = ? OR verdict LIKE ?)"
+        return await self._select(f"{where} ORDER BY expires_at", person, f"%{person}%")
+
     async def overdue(self, now: float) -> list[Call]:
-        return await self._select("state = 'pending' AND expires_at <= ?", now)
+        return await self._select(
+            "state = 'pending' AND expires_at <= ? LIMIT ?", now, limits.DUE_AT_ONCE
+        )
 
     async def to_remind(self, now: float) -> list[Call]:
         return await self._select("state = 'pending' AND remind_at <= ?", now)
 
-    async def to_escalate(self, now: float) -> list[Call]:
-        return await self._select("state = 'pending' AND escalate_at <= ?", now)
+    async def to_review(self, now: float, reply: int = 0) -> list[Call]:
+        """List the first few calls that are due for a review, or all those of one reply."""
+        due = "state = 'pending' AND review_at <= ?"
+        if reply:
+            return await self._select(f"{due} AND reply = ?", now, reply)
+        return await self._select(f"{due} LIMIT ?", now, limits.DUE_AT_ONCE)
+
+    async def have_all_reviewed(self, now: float) -> None:
+        """Make every waiting call due for a review."""
+        sql = "UPDATE calls SET review_at = ? WHERE state = 'pending' AND expires_at > 0"
+        await self.session.run(sql, now)
+        self.session.signal("deadline", Chat(0))
 
     async def next_deadline(self) -> float | None:
         soonest = "SELECT MIN({0}) FROM calls WHERE state = 'pending' AND {0} IS NOT NULL"
-        columns = ("expires_at", "remind_at", "escalate_at")
+        columns = ("expires_at", "remind_at", "review_at")
         times = [await self.session.value(soonest.format(column)) for column in columns]
         return min(filter(None, times), default=None)
 

@@ -54,9 +54,10 @@ def fill(path, size):
             messages,
         )
         db.executemany(
-            "INSERT INTO audit VALUES (? + 10000000, '1970', 'done', 'pay', 1, '2001', '', ?, '', '')",
+            "INSERT INTO audit VALUES (? + 10000000, '1970', 'done', 'pay', 1, '1', '', ?, '', '')",
             events,
         )
+        db.execute("DELETE FROM updates")  # each run's stand-in counts them afresh
         db.execute("UPDATE conversations SET starts_after = (SELECT MAX(id) FROM messages)")
     return words[0]
 
@@ -153,7 +154,7 @@ async def watch(world, job):
 
     async def turn():
         began = time.perf_counter()
-        return (await world.done(world.ask(user=BYSTANDER), BYSTANDER, 120)).at - began
+        return (await world.done(world.ask(user=BYSTANDER), BYSTANDER, 60)).at - began
 
     await turn()  # the model's SDK has loaded once this ends
     cpu, running_job, waits = cpu_seconds(world), asyncio.ensure_future(job), []

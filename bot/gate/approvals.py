@@ -98,7 +98,11 @@ class Approvals:
             await self.review(tx, call)
             if call.reply and call.state == "pending" and call.verdict.approvers != asked:
                 taken = {each.id for each in calls}
-                rest = [each for each in await tx.calls.to_review(now, call.reply) if each.id not in taken]
+                rest = [
+                    each
+                    for each in await tx.calls.to_review(now, call.reply)
+                    if each.id not in taken
+                ]
                 for each in rest:
                     await self.review(tx, each)
                 calls += rest

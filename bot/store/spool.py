@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.store.tables.cards import random_id
+from tools.disk import replace_file
 from tools.function import in_thread
-from tools.workspace import replace_file
 
 ORPHAN_SECONDS = 3600  # after which no row will come for a file
 

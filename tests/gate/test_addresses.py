@@ -7,6 +7,7 @@ import pytest
 from bot import limits
 from bot.gate import Approve, Reject
 from bot.gate.origins import digests_in, trace
+from bot.runtime.erasing import finish_erasures
 from bot.store import Chat, Entry
 from tests.gate.rig import ADMIN, MEMBER, SECOND_ADMIN
 from tools import tool
@@ -131,7 +132,7 @@ async def test_a_call_is_looked_up_once(rig):
     "erase",
     [
         lambda tx: tx.erasure.of_chat(Chat(ADMIN), ADMIN),
-        lambda tx: tx.erasure.page_before(time.time() + 1),
+        lambda tx: tx.erasure.of_all_before(time.time() + 1),
     ],
 )
 async def test_only_a_digest_is_kept_until_it_is_erased(rig, erase):
@@ -139,6 +140,7 @@ async def test_only_a_digest_is_kept_until_it_is_erased(rig, erase):
     [row] = await rig.store.database.run("SELECT * FROM addresses")
     assert "ann" not in str(row)
     await rig.do(erase)
+    await finish_erasures(rig.store)
     assert await origins(rig, ANN) == ()
 
 

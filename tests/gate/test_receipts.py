@@ -33,7 +33,7 @@ async def test_stored_changes_are_erased_with_their_call(rig, file):
     call = await rig.ask(*WRITE)
     assert [change.path for change in call.changes] == ["a"]
     await rig.change(call, report="done")
-    await rig.do(lambda tx: tx.erasure.page_before(time.time() + 1))
+    await erase_before(rig.store, time.time() + 1)
     assert (await rig.get(call)).changes == []
 
 

@@ -17,7 +17,7 @@ MERGED_AT_ONCE = 50  # pages of the search index
 FILE_HEADER = 100  # bytes, before the first page's own
 HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}  # by a b-tree page's first byte
 # Any other page begins with a page number, whose first byte is below 2 up to this many pages.
-MOST_PAGES = 2 << 24
+PAGES_TOLD_APART = 2 << 24
 
 
 class StillInUse(Exception):
@@ -49,12 +49,12 @@ def wipe_pages(connection: sqlite3.Connection, path: Path, file: int, first: int
             raise StillInUse
         [[size]] = connection.execute("PRAGMA page_size")
         [[count]] = connection.execute("PRAGMA page_count")
-        if count < MOST_PAGES:
+        if count < PAGES_TOLD_APART:
             wipe_range(file, size, range(first, min(first + PAGES_AT_ONCE, count)))
     finally:
         connection.execute("ROLLBACK")
         connection.execute("PRAGMA shrink_memory")  # or a cached page would be written back stale
-    if count >= MOST_PAGES:
+    if count >= PAGES_TOLD_APART:
         connection.execute("VACUUM")
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return None

@@ -126,7 +126,7 @@ def test_warnings_name_unknown_addresses_and_files_and_count_the_rest():
         "⚠️ x1@example.com appears nowhere in this chat.",
         "⚠️ 2 more addresses are unknown too.",
         "⚠️ It holds more addresses than I could look up.",
-        "⚠️ The file run.sh was written from untrusted text.",
+        "⚠️ The file run.sh may hold untrusted text.",
     ]
 
 

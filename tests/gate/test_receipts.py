@@ -5,6 +5,7 @@ import time
 import pytest
 
 from bot.gate import Allow
+from tests.store.test_erasing import erase_before
 from tools import trash
 from tools.builtin.files import write_file
 from tools.builtin.run_shell import run_shell

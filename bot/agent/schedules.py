@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
+from cronsim import CronSim, CronSimError
 
 from bot import limits
 from bot.agent.source import ChatSource
@@ -27,7 +27,7 @@ def occurrences(cron: str, zone: ZoneInfo, after: float) -> Iterator[float]:
 async def move_on(tx: Transaction, task: Task, zone: ZoneInfo, now: float) -> None:
     """Set the task's next time, counted from now so that missed ones don't pile up, or end it."""
     if due_at := task.cron and next(occurrences(task.cron, zone, now), None):
-        await tx.tasks.update(task, due_at=due_at)
+        await tx.tasks.update(task, due_at=due_at, set_at=now)
         tx.signal("deadline", task.chat)
     else:
         await tx.tasks.remove(task)
@@ -63,6 +63,20 @@ class Schedules:
                 log.exception("Could not act on task %s", task.id)
                 await tx.tasks.remove(task)
                 await tell(tx, task.chat, task.owner, "tasks.failed", text=task.text)
+
+    async def bring_back(self, tx: Transaction, task: Task, now: float) -> None:
+        """Mend a task whose time was worked out by a clock that was ahead."""
+        owner = await tx.people.find(task.owner)
+        zone = self._source.zone_of(owner)
+        if task.cron:
+            try:
+                await move_on(tx, task, zone, now)
+            except CronSimError:  # `fire_due` ends such a task, and tells its owner
+                await tx.tasks.update(task, due_at=now, set_at=now)
+            return
+        await tx.tasks.update(task, due_at=now + task.due_at - task.set_at, set_at=now)
+        when = words_for(owner.language).moment(task.due_at, zone)
+        await tell(tx, task.chat, owner.id, "tasks.brought_back", text=task.text, when=when)
 
     async def _fire(self, tx: Transaction, task: Task, now: float) -> None:
         owner = await tx.people.find(task.owner)

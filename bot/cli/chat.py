@@ -75,6 +75,7 @@ async def converse(settings: Settings, tools: Registry, policy: Policy) -> None:
                 assistant.keep_time(),
                 assistant.keeper.watch(alone),
                 housekeeping.keep_house(settings, store, assistant.spool),
+                store.damage.watch(),
             )
 
 

@@ -20,7 +20,7 @@ from bot.cli import (
     setup,
     tools,
 )
-from bot.store import StoreError
+from bot.store import DatabaseDamaged, StoreError
 from bot.text import without_controls
 from tools.errors import SetupError
 from tools.redaction import redact
@@ -58,6 +58,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
+    except DatabaseDamaged as error:
+        fix = "Stop Signoff, and put back the latest backup with `signoff restore FILE`."
+        sys.exit(without_controls(redact(f"{error}. {fix}")))
     except (SetupError, StoreError, OSError) as error:
         sys.exit(without_controls(redact(str(error))))
     except Exception:

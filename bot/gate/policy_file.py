@@ -12,6 +12,7 @@ from bot.gate.events import Announce, GrantsEnded, PolicyChanged, PolicyRefused
 from bot.policy import Policy, PolicyInForce, check_policy, parse_policy
 from bot.policy.load import describe_warnings, read_policy_text
 from bot.settings import Settings
+from bot.stalls import Stalls
 from bot.store import Store, Transaction
 from tools.disk import replace_file
 from tools.errors import SetupError
@@ -22,6 +23,8 @@ from tools.registry import Registry
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.2
 STILL_SECONDS = 0.5  # a file that is being written is valid at many of its lengths
+CHECK_POLICY_SECONDS = 30
+NOT_WATCHING = "the policy watcher is stuck"
 
 
 class PolicyKeeper:
@@ -66,11 +69,16 @@ class PolicyKeeper:
                 raise SetupError(str(error)) from None
             await self._store.retry_until_stored(partial(self.adopt, policy=policy, by=by))
 
-    async def watch(self, adapt: Callable[[Policy], Policy] = lambda policy: policy) -> None:
+    async def watch(
+        self,
+        adapt: Callable[[Policy], Policy] = lambda policy: policy,
+        stalls: Stalls | None = None,
+    ) -> None:
         """Apply the file whenever its text changes. Events and times miss renames and mounts."""
         handled = seen = (self._policy.current.text, "")
-        still_since = 0.0
+        still_since, stalls = 0.0, stalls or Stalls()
         while True:
+            stalls.begin(NOT_WATCHING)
             await asyncio.sleep(LOOK_SECONDS)
             async with self._one_change:
                 found = self._read()
@@ -79,6 +87,7 @@ class PolicyKeeper:
                 elif found != handled and time.monotonic() - still_since >= STILL_SECONDS:
                     handled = found
                     await self._reload(adapt, *found)
+            stalls.end(NOT_WATCHING)
 
     def _read(self) -> tuple[str, str]:
         """Return the file's text, or else why it can't be read."""
@@ -97,7 +106,14 @@ class PolicyKeeper:
     async def _reload(self, adapt: Callable[[Policy], Policy], text: str, problem: str) -> None:
         if not problem:
             try:
-                policy = await in_thread(partial(check_policy, text, self._settings, self._tools))
+                async with asyncio.timeout(CHECK_POLICY_SECONDS):
+                    policy = await in_thread(
+                        partial(check_policy, text, self._settings, self._tools)
+                    )
+            except TimeoutError:
+                problem = (
+                    f"Checking it took over {CHECK_POLICY_SECONDS} s. Does a tool's validator hang?"
+                )
             except Exception as error:  # a tool's own validator can raise anything
                 problem = str(error)
             else:

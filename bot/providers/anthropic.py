@@ -169,6 +169,7 @@ class Assembly:
                 self.usage |= {name: count for name, count in usage.items() if count}
 
     def _start(self, index: int, block: Json) -> None:
+        self.reply.on_progress()
         self._blocks[index] = block
         if block["type"] == "text":
             self.reply.write(block.setdefault("text", ""))

@@ -142,6 +142,7 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
     model: str = ""
+    on_progress: Callable[[], None] = field(default=lambda: None, compare=False)
     _size: int = 0
 
     def write(self, piece: str) -> None:
@@ -151,6 +152,8 @@ class Reply:
 
     def counted(self, piece: str) -> str:
         """Pass a stream on, and stop a model that never ends its reply."""
+        if piece:
+            self.on_progress()
         self._size += len(piece)
         if self._size > limits.REPLY_CHARS:
             raise ModelError("refused", f"the reply ran past {limits.REPLY_CHARS:,} characters")

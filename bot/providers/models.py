@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, Provider, Reply, Request, ToolCall
+from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
 
@@ -62,7 +63,9 @@ class Models:
 
     async def abilities(self, name: str) -> Abilities:
         try:
-            return await (await self.provider(name)).abilities()
+            provider = await self.provider(name)
+            async with patience(self.settings.model_timeout):
+                return await provider.abilities()
         except ModelError as error:
             if not error.is_passing:
                 raise
@@ -82,7 +85,8 @@ class Models:
         while True:
             reply = Reply(on_text, model=name, provider_calls=provider_calls)
             try:
-                async with self._slot(name):
+                async with self._slot(name), patience(self.settings.model_timeout) as progress:
+                    reply.on_progress = progress
                     await provider.complete(request, reply)
                 return reply
             except ModelError as error:

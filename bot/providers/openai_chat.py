@@ -85,6 +85,7 @@ class Assembly:
             if isinstance(delta.get(key), str):
                 self.echo[key] = self.echo.get(key, "") + self.reply.counted(delta[key])
         if details := delta.get("reasoning_details"):
+            self.reply.on_progress()
             self.echo.setdefault("reasoning_details", []).extend(details)
         for piece in delta.get("tool_calls") or []:
             function = piece.get("function") or {}

@@ -27,6 +27,8 @@ class OpenAIResponses(OpenAIClient):
         response: Json | None = None
         async with self.events("/responses", body) as events:
             async for event in events:
+                if event.get("delta") or "item" in event:  # reasoning too, but no keep-alive
+                    reply.on_progress()
                 match event.get("type"):
                     case "response.output_text.delta" | "response.refusal.delta":
                         reply.write(event["delta"])

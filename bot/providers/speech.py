@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bot.providers.base import ModelError
+from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
 
@@ -58,7 +59,8 @@ async def remotely(settings: Settings, name: str, file: Path) -> str:
     upload = (f"speech{file.suffix.lower()}", await asyncio.to_thread(file.read_bytes))
     async with await asyncio.to_thread(new_client, settings, base_url, key) as client:
         with our_errors():
-            heard = await client.audio.transcriptions.create(model=name, file=upload)
+            async with patience(settings.model_timeout):
+                heard = await client.audio.transcriptions.create(model=name, file=upload)
     if not isinstance(text := getattr(heard, "text", None), str):
         raise ModelError("outage", "the server's answer holds no transcript")
     return text

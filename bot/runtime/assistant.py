@@ -24,8 +24,9 @@ from bot.gate.tool_changes import ToolChanges
 from bot.policy import PolicyInForce
 from bot.providers import Models
 from bot.runtime import clock
-from bot.runtime.lanes import Lanes, Work
+from bot.runtime.lanes import Lanes, Work, supervised
 from bot.settings import Settings
+from bot.stalls import Stalls
 from bot.store import Chat, Store
 from bot.store.spool import Spool
 from tools.registry import Registry
@@ -60,6 +61,7 @@ class Assistant:
         self.settings, self.store, self.tools = settings, store, tools
         self.policy, self.models = policy, models
         self.spool = Spool(settings.data / screen.spool)
+        self.stalls = Stalls()
         places, progress = screen.places, screen.progress
         self.notices = Notices(policy, places, settings.zone)
         self.cards = CardWriter(self.tools, policy, places, settings.zone)
@@ -102,7 +104,9 @@ class Assistant:
         self, guard: Callable[[Work], Work] = lambda work: work
     ) -> AsyncIterator[Lanes]:
         """Work on the chats that are woken. On the way out, running tools get time to finish."""
-        lanes = Lanes(guard(self._advance))
+        lanes = Lanes(
+            supervised(guard(self._advance), self.store, self.stalls, "a chat's turn is stuck")
+        )
         async with self.tool_changes.connected():
             try:
                 yield lanes

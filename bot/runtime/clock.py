@@ -6,6 +6,7 @@ import time
 
 from bot.agent.schedules import Schedules
 from bot.gate.approvals import Approvals
+from bot.runtime.corrections import follow_the_clock
 from bot.store import Store, Transaction
 
 LONGEST_SLEEP = 60  # the wall clock can jump, as after a suspend
@@ -29,6 +30,7 @@ async def keep_time(store: Store, approvals: Approvals, schedules: Schedules) ->
 
     async def act_on_what_is_due(tx: Transaction) -> float:
         now = time.time()
+        await follow_the_clock(tx, schedules, now)
         await approvals.keep_deadlines(tx, now)
         await schedules.fire_due(tx, now)
         await tx.inbox.release(now)
@@ -41,5 +43,5 @@ async def keep_time(store: Store, approvals: Approvals, schedules: Schedules) ->
         changed.clear()
         look_again_at = await store.retry_until_stored(act_on_what_is_due)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(look_again_at - time.time()):
+            async with asyncio.timeout(min(look_again_at - time.time(), LONGEST_SLEEP)):
                 await changed.wait()

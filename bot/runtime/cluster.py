@@ -77,7 +77,7 @@ async def watch_workers(store: Store, jobs: "Jobs") -> None:
         if stalled := await jobs.drop_stalled():
             log.warning("A worker has gone silent. Others get its chats once it lets go of them.")
             await store.retry_until_stored(remove_leftovers)
-        if stalled or time.time() - swept_at > SWEEP_SECONDS:
+        if stalled or abs(time.time() - swept_at) > SWEEP_SECONDS:
             swept_at = time.time()
             await clock.pick_up(store)
         before, workers = workers, await jobs.count_workers()

@@ -6,6 +6,7 @@ from functools import partial
 
 from bot.cards.notices import tell
 from bot.store import Store, StoreError, Transaction
+from bot.store.damage import DatabaseDamaged
 from bot.store.tables.erasure import ErasureJob, Place
 from bot.store.wiping import StillInUse
 
@@ -50,6 +51,8 @@ async def wipe_remains(store: Store, jobs: list[ErasureJob]) -> None:
     while progress is not None:
         try:
             progress, pause = await store.wipe_next(progress), FIRST_PAUSE
+        except DatabaseDamaged:
+            raise
         except (StillInUse, StoreError) as error:
             if pause >= TELL_OF_DELAY_AFTER:
                 key = "memory.read_still" if isinstance(error, StillInUse) else "memory.no_room"

@@ -7,6 +7,7 @@ from bot.policy import PolicyInForce, load_policy
 from bot.policy.load import describe_warnings
 from bot.runtime import cluster, databases, housekeeping, wiring
 from bot.runtime.assistant import open_assistant
+from bot.runtime.damage import telling_of_damage
 from bot.runtime.jobs import then_wait, until_one_ends, until_signalled
 from bot.settings import Settings
 
@@ -25,6 +26,7 @@ async def serve(settings: Settings) -> None:
 
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
+        await enter(telling_of_damage(settings, policy))
         store = await enter(databases.open_as_owner(settings))
         connection = await enter(telegram_side.connected(settings, store, policy))
         assistant = await enter(open_assistant(settings, store, tools, policy, connection.screen))
@@ -34,7 +36,9 @@ async def serve(settings: Settings) -> None:
             from bot.runtime.status import status_endpoints
 
             await enter(
-                status_endpoints(store, settings.status_listen, bool(settings.database_url))
+                status_endpoints(
+                    store, assistant.stalls, settings.status_listen, bool(settings.database_url)
+                )
             )
         if settings.database_url:
             await cluster.become_front(assistant)
@@ -52,7 +56,8 @@ async def serve(settings: Settings) -> None:
             until_signalled(),
             telegram_side.receive(settings, store, router),
             assistant.keep_time(),
-            assistant.keeper.watch(),
+            assistant.keeper.watch(stalls=assistant.stalls),
+            store.damage.watch(),
             housekeeping.keep_house(settings, store, assistant.spool),
             then_wait(publish_menu(connection.bot, PUBLISHED)),
             then_wait(duty),

@@ -27,7 +27,7 @@ async def keep_tidying(settings: Settings, store: Store, spool: Spool) -> None:
             pass
         if days := settings.retention_days:
             cutoff = (time.time() // DAY - days) * DAY  # whole days, so the work is done once a day
-            if cutoff > erased_until:
+            if cutoff != erased_until:  # also once a clock that was ahead is put right
                 await begin_retention(store, erased_until := cutoff)
         await asyncio.sleep(EVERY_SECONDS)
 

@@ -5,11 +5,28 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from bot.logs import log_about
-from bot.store import Chat, StoreError
+from bot.stalls import Stalls
+from bot.store import Chat, DatabaseDamaged, Store, StoreError
 
 log = logging.getLogger(__name__)
 PAUSE_AFTER_ERROR = 1
 Work = Callable[[Chat], Awaitable[None]]
+
+
+def supervised(work: Work, store: Store, stalls: Stalls, cause: str) -> Work:
+    """Count a chat as stalled from a failure until its work next ends well, and report damage."""
+
+    async def watched(chat: Chat) -> None:
+        try:
+            await work(chat)
+        except Exception as error:
+            stalls.begin(cause, chat)
+            if isinstance(error, DatabaseDamaged):
+                store.damage.report(error)
+            raise
+        stalls.end(cause, chat)
+
+    return watched
 
 
 class Lanes:
@@ -50,6 +67,9 @@ class Lanes:
                 self._woken.discard(chat)
                 try:
                     await self._work(chat)
+                except DatabaseDamaged as error:
+                    log.error("Chat %s cannot go on: %s", chat, error)
+                    return
                 except StoreError as error:
                     if self._closed:
                         return

@@ -14,11 +14,13 @@ from starlette.routing import Route
 
 from bot.runtime.serving import serving
 from bot.settings import Listen
+from bot.stalls import Stalls
 from bot.store import Store, StoreError
 from bot.store.sql import Rows
 
 DEAF_SECONDS = 90  # three long polls
 PATIENCE_SECONDS = 5
+REPORT_LASTS_SECONDS = 10  # a stuck worker renews it every few
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,24 @@ class Snapshot:
 
 
 def status_endpoints(
-    store: Store, address: Listen, is_cluster: bool
+    store: Store, stalls: Stalls, address: Listen, is_cluster: bool
 ) -> AbstractAsyncContextManager[None]:
     async def health(_: Request) -> Response:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS), store.transaction() as tx:
                 listening_at = await tx.facts.listening_at.get()
                 workers = await tx.facts.workers.get()
+                worker_stuck_at = await tx.facts.worker_stuck_at.get()
         except (StoreError, TimeoutError):
             return PlainTextResponse("the database does not answer\n", 503)
-        if time.time() - (listening_at or 0) > DEAF_SECONDS:
+        if abs(time.time() - (listening_at or 0)) > DEAF_SECONDS:
             return PlainTextResponse("cannot receive or store updates\n", 503)
         if is_cluster and not workers:
             return PlainTextResponse("no worker is running\n", 503)
+        if abs(time.time() - (worker_stuck_at or 0)) < REPORT_LASTS_SECONDS:
+            return PlainTextResponse("a worker is stuck\n", 503)
+        if causes := stalls.stuck():
+            return PlainTextResponse("\n".join([*causes, ""]), 503)
         return PlainTextResponse("ok\n")
 
     async def metrics(_: Request) -> Response:

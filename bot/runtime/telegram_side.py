@@ -12,7 +12,7 @@ from bot.cards.notices import Notices
 from bot.gate.grants import Grants
 from bot.policy import PolicyInForce
 from bot.runtime.assistant import Assistant, Screen
-from bot.runtime.lanes import Lanes
+from bot.runtime.lanes import Lanes, supervised
 from bot.settings import Settings
 from bot.store import Store
 from bot.telegram.addresses import Addresses
@@ -155,8 +155,10 @@ async def answering(parts: Assistant, connection: Connection) -> AsyncIterator[R
     store, bot, addresses = parts.store, connection.bot, connection.addresses
     handlers, doers = build_handlers(parts)
     visits = Visits(parts.policy, parts.settings.zone)
-    sending = Lanes(Sender(store, parts.spool, parts.cards, bot, addresses, connection.pacer).drain)
-    errands = Lanes(ErrandRunner(store, visits, doers).run_all)
+    sender = Sender(store, parts.spool, parts.cards, bot, addresses, connection.pacer, parts.stalls)
+    runner = ErrandRunner(store, visits, doers)
+    sending = Lanes(supervised(sender.drain, store, parts.stalls, "a chat's outbox is stuck"))
+    errands = Lanes(supervised(runner.run_all, store, parts.stalls, "a command is stuck"))
     store.on("send", sending.wake)
     store.on("errand", errands.wake)
     await store.retry_until_stored(remove_leftovers)

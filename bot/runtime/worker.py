@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.policy import Policy, PolicyInForce, parse_policy
 from bot.runtime import clock, databases, wiring
 from bot.runtime.assistant import Assistant, open_assistant
-from bot.runtime.cluster import LOOK_SECONDS, build_of, postgres_of
+from bot.runtime.cluster import LOOK_SECONDS, SWEEP_SECONDS, build_of, postgres_of
+from bot.runtime.damage import telling_of_damage
 from bot.runtime.jobs import until_one_ends, until_signalled
 from bot.runtime.lanes import Work
 from bot.settings import Settings
+from bot.stalls import Stalls
 from bot.store import Chat, Store, Transaction
 from bot.store.migrate import MIGRATIONS, format_version
 from tools.errors import SetupError
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 LOCK_RETRY_SECONDS = 0.5
 TRIES_PER_WARNING = 60
+HELD = "a silent worker holds a chat"
 
 
 async def work(settings: Settings) -> None:
@@ -42,18 +46,26 @@ async def work(settings: Settings) -> None:
             await asyncio.sleep(LOOK_SECONDS)
         policy = PolicyInForce(found)
         async with (
+            telling_of_damage(settings, policy),
             connected(settings, store, policy) as telegram,
             open_assistant(settings, store, tools, policy, telegram.screen) as assistant,
             open_jobs(postgres_of(store)) as jobs,
             postgres_of(store).listening(store.publish) as relay,
-            assistant.at_work(partial(holding_the_chat, store)) as lanes,
+            assistant.at_work(partial(holding_the_chat, store, assistant.stalls)) as lanes,
         ):
             store.catch_up = partial(catch_up, assistant)
             await wiring.check_model(assistant.models, settings.model)
             log.info("Working with %s.", settings.model)
             outdated = until_outdated(store, build_of(tools), telegram.addresses)
             try:
-                await until_one_ends(until_signalled(), outdated, relay, jobs.work(lanes.run))
+                await until_one_ends(
+                    until_signalled(),
+                    outdated,
+                    relay,
+                    jobs.work(lanes.run),
+                    report_stalls(store, assistant.stalls),
+                    store.damage.watch(),
+                )
             except BaseException:
                 await lanes.close()  # our locks may be gone, so nothing more may happen here
                 raise
@@ -94,7 +106,16 @@ async def until_outdated(store: Store, build: str, addresses: "Addresses") -> No
     log.warning("The front has started with another version or other tools. Start this again.")
 
 
-def holding_the_chat(store: Store, advance: Work) -> Work:
+async def report_stalls(store: Store, stalls: Stalls) -> None:
+    """Tell the front, which answers /healthz, for as long as work here is stuck."""
+    while True:
+        await asyncio.sleep(LOOK_SECONDS)
+        stalls.forget_unseen(2 * SWEEP_SECONDS)
+        if stalls.stuck():
+            await store.retry_until_stored(lambda tx: tx.facts.worker_stuck_at.set(time.time()))
+
+
+def holding_the_chat(store: Store, stalls: Stalls, advance: Work) -> Work:
     """Guard work with a lock that only a closed connection frees: silence proves no crash."""
     database = postgres_of(store)
 
@@ -102,9 +123,11 @@ def holding_the_chat(store: Store, advance: Work) -> Work:
         for tries in itertools.count(1):
             if await database.claim(f"chat {chat}"):
                 break
+            stalls.begin(HELD, chat)
             if tries % TRIES_PER_WARNING == 0:
                 log.warning("A silent worker still holds this chat. If it is frozen, kill it.")
             await asyncio.sleep(LOCK_RETRY_SECONDS)
+        stalls.end(HELD, chat)
         try:
             await advance(chat)
         finally:

@@ -1,5 +1,6 @@
 """Everything that must survive a crash, and all the SQL."""
 
+from bot.store.damage import DatabaseDamaged
 from bot.store.sql import Chat, StoreError
 from bot.store.store import Store, Transaction
 from bot.store.tables.addresses import Address
@@ -24,6 +25,7 @@ __all__ = [
     "Card",
     "Chat",
     "Conversation",
+    "DatabaseDamaged",
     "Entry",
     "Errand",
     "Grant",

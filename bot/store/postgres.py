@@ -12,6 +12,7 @@ import psycopg
 from psycopg.rows import DictRow, dict_row
 
 from bot.store.copies import copy_rows
+from bot.store.damage import DatabaseDamaged
 from bot.store.sql import PAGE_ROWS, Chat, Rows, Signal, Statement, StoreError, Topic
 from bot.store.sqlite import Sqlite
 from tools.errors import SetupError
@@ -50,6 +51,8 @@ def our_errors() -> Iterator[None]:
         yield
     except OUR_MISTAKES:
         raise  # waiting will not cure it
+    except (psycopg.errors.DataCorrupted, psycopg.errors.IndexCorrupted) as error:
+        raise DatabaseDamaged(f"The PostgreSQL database is damaged: {error}") from error
     except (psycopg.OperationalError, psycopg.InternalError) as error:
         raise StoreError(f"PostgreSQL: {error}") from error
     except psycopg.errors.InsufficientPrivilege as error:

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import aiosqlite
 
 from bot.store import wiping
+from bot.store.damage import DatabaseDamaged
 from bot.store.migrate import format_version
 from bot.store.sql import PAGE_ROWS, Rows, Signal, Statement, StoreError
 from tools.errors import SetupError
@@ -16,15 +17,14 @@ from tools.errors import SetupError
 T = TypeVar("T")
 MERGING, MERGED = 1, 2  # how far a wipe has come; beyond that, it counts pages
 OLDEST_SQLITE = (3, 35)  # for RETURNING
+DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 NOT_OUR_MISTAKE = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_NOLFS,
     sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_NOTADB,
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_PROTOCOL,
     sqlite3.SQLITE_READONLY,
@@ -105,7 +105,9 @@ class Sqlite:
         try:
             done: T = await connection._execute(work, connection._conn, *arguments)  # type: ignore[no-untyped-call]
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in NOT_OUR_MISTAKE:
+            if (code := getattr(error, "sqlite_errorcode", 0) & 0xFF) in DAMAGE:
+                raise DatabaseDamaged(f"{self.path.name} is damaged: {error}") from error
+            if code not in NOT_OUR_MISTAKE:
                 raise  # a bug, which waiting will not cure
             raise StoreError(f"{self.path.name}: {error}") from error
         return done

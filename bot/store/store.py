@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from bot.store.copies import back_up
+from bot.store.damage import DamageAlarm, DatabaseDamaged
 from bot.store.migrate import migrate
 from bot.store.session import Answers, Session
 from bot.store.sql import Chat, Database, Signal, Statement, StoreError, Topic
@@ -91,6 +92,7 @@ class Store:
         self.database = database
         # Runs whenever another process could have written since this one last did.
         self.catch_up: Callable[[Transaction], Awaitable[None]] | None = None
+        self.damage = DamageAlarm()
         self._lock = asyncio.Lock()
         self._queueing = 0  # transactions that wait for the lock
         self._batch: Batch | None = None
@@ -180,6 +182,9 @@ class Store:
             try:
                 async with self.transaction() as transaction:
                     return await work(transaction)
+            except DatabaseDamaged as error:
+                self.damage.report(error)
+                raise
             except StoreError as error:
                 log.error("Cannot write to the database (%s). Is the disk full?", error)
                 await asyncio.sleep(RETRY_SECONDS)
@@ -211,6 +216,8 @@ class Store:
         except StoreError as error:
             log.error("A commit failed: %s", error)
             await self._abandon(batch)
+            if isinstance(error, DatabaseDamaged):
+                raise
             return
         except Exception:  # a bug, which every member gets as it is
             await self._abandon(batch)

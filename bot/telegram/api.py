@@ -9,11 +9,11 @@ from datetime import timedelta
 
 from telegram import Bot, LinkPreviewOptions
 from telegram.error import InvalidToken, RetryAfter, TelegramError
-from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
 from bot.locales import FALLBACK, FILES, words_for
 from bot.settings import Settings
+from bot.telegram.transport import Transport
 from tools.errors import SetupError
 from tools.redaction import redact
 
@@ -43,7 +43,7 @@ async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator
     """Give a bot whose token has been checked. If `patient`, wait out an outage."""
     if not settings.telegram_bot_token:
         raise SetupError("TELEGRAM_BOT_TOKEN is not set. Run `signoff init`, or put it in .env.")
-    request = HTTPXRequest(read_timeout=20, write_timeout=20, pool_timeout=None)
+    request = Transport()
     bot = Bot(
         settings.telegram_bot_token.get_secret_value(),
         base_url=f"{settings.telegram_api_url}/bot",

@@ -140,10 +140,12 @@ async def test_every_table_answers_its_questions(store):
 async def test_an_address_is_kept_from_when_it_was_last_seen(store):
     async with store.transaction() as tx:
         await tx.addresses.add(HERE, 2**40, "typed", ["old", "again"])
-        await store.database.run("UPDATE addresses SET seen_at = 1")
+    await store.database.run("UPDATE addresses SET seen_at = 1")
+    async with store.transaction() as tx:
         for origin in ("typed", "approved"):
             await tx.addresses.add(HERE, 2**40, origin, ["again"])
-        assert await tx.erasure.page_before(2)
+    await erase_before(store, 2)
+    async with store.transaction() as tx:
         known = await tx.addresses.origins(2**40, ["old", "again"])
         assert known == {"again": ("approved", "typed")}
 

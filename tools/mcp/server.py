@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +23,9 @@ CONNECT_SECONDS = 120  # a first `npx` or `uvx` downloads the server
 ANSWER_SECONDS = 20
 LOOK_SECONDS = 300
 RETRY_SECONDS = (1, 2, 5, 15, 60)
+SHORTEST_LISTING_GAP = 0.25
+LONGEST_LISTING_GAP = 60
+STEADY_SECONDS = 60  # a connection that ends sooner is not made again at once
 STDERR_BYTES = 4000
 OnListing = Callable[["Server", list[Json]], Awaitable[None]]
 
@@ -41,6 +45,7 @@ class Server:
         self.problem = "it hasn't answered yet"
         self._connection: Connection | None = None
         self._stale = asyncio.Event()
+        self._wanted = asyncio.Event()  # by a caller of ours, who never waits out a pause
         self._looks: set[asyncio.Event] = set()  # one for each caller that waits for a listing
         self._stderr = b""
         self._calls = 0  # in flight; a server that is busy with one may be slow to list
@@ -48,8 +53,9 @@ class Server:
     async def keep_connected(self, on_listing: OnListing) -> None:
         """Connect, and reconnect for good, as the one task that owns the connection."""
         await asyncio.to_thread(importlib.import_module, "tools.mcp.connection")  # slow to load
-        failures = 0
+        failures = drops = 0
         while True:
+            began = time.monotonic()
             try:
                 await self._serve(on_listing)
             except Exception as error:
@@ -64,6 +70,9 @@ class Server:
                 await is_set_within(self._stale, pause)
             else:
                 await asyncio.sleep(RETRY_SECONDS[0] / 2)
+                drops = drops + 1 if time.monotonic() - began < STEADY_SECONDS else 0
+                if drops > 1:
+                    await is_set_within(self._wanted, RETRY_SECONDS[: drops - 1][-1])
 
     async def _serve(self, on_listing: OnListing) -> None:
         from tools.mcp.connection import connect
@@ -76,8 +85,10 @@ class Server:
         ):
             patience.reschedule(None)
             group.create_task(connection.listen(self._stale.set))
+            gap = SHORTEST_LISTING_GAP
             while True:
                 self._stale.clear()
+                self._wanted.clear()
                 looks = list(self._looks)  # a later one may know of a later change
                 async with asyncio.timeout(LOOK_SECONDS if self._calls else ANSWER_SECONDS):
                     listing = await connection.list_tools()
@@ -87,12 +98,22 @@ class Server:
                 self._connection = connection
                 for look in looks:
                     look.set()
-                await is_set_within(self._stale, LOOK_SECONDS)
+                gap = await self._until_next_listing(gap)
+
+    async def _until_next_listing(self, gap: float) -> float:
+        """Wait for a reason to list, and return the next gap: longer if the server keeps asking."""
+        if await is_set_within(self._wanted, gap):
+            return gap
+        if self._stale.is_set():
+            return min(gap * 2, LONGEST_LISTING_GAP)
+        await is_set_within(self._stale, LOOK_SECONDS)
+        return SHORTEST_LISTING_GAP
 
     async def look(self) -> bool:
         """Wait until the list has been fetched afresh, or that has failed. False if neither."""
         self._looks.add(look := asyncio.Event())
         self._stale.set()
+        self._wanted.set()
         try:
             return await is_set_within(look, ANSWER_SECONDS)
         finally:

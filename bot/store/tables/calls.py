@@ -283,6 +283,13 @@ class Calls(Table[Call]):
         await self.session.run(sql, now)
         self.session.signal("deadline", Chat(0))
 
+    async def asked_after(self, moment: float, most: int) -> list[Call]:
+        return await self._select("state = 'pending' AND asked_at > ? LIMIT ?", moment, most)
+
+    async def count_as_started_by(self, now: float) -> None:
+        """Have calls from the future count against limits from now, and not until then."""
+        await self.session.run("UPDATE calls SET started_at = ? WHERE started_at > ?", now, now)
+
     async def next_deadline(self) -> float | None:
         soonest = "SELECT MIN({0}) FROM calls WHERE state = 'pending' AND {0} IS NOT NULL"
         columns = ("expires_at", "remind_at", "review_at")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from bot.store.session import Session
 from bot.store.sql import Chat, ChatColumn, FromJson
 from bot.store.table import Table
-from bot.store.tables.outbox import Outbox, Outgoing
+from bot.store.tables.outbox import NEW_CARD, ORDINARY, Outbox, Outgoing
 
 
 def random_id() -> str:
@@ -89,4 +89,7 @@ class Cards(Table[Card]):
 
     async def _show(self, card: Card) -> None:
         """Queue the card. It is drawn when it is sent, so it shows the call as it then stands."""
-        await self.outbox.add(Outgoing(chat=card.chat, kind="card", text=card.id))
+        priority = ORDINARY if card.message else NEW_CARD
+        await self.outbox.add(
+            Outgoing(chat=card.chat, kind="card", text=card.id, priority=priority)
+        )

@@ -116,6 +116,16 @@ class Facts:
         """How many of a cluster's workers are alive."""
         return Fact(self._state, "workers", int)
 
+    @property
+    def worker_stuck_at(self) -> Fact[float]:
+        """When a worker last said that one of its chats is stuck."""
+        return Fact(self._state, "worker_stuck_at", float)
+
+    @property
+    def clock_at(self) -> Fact[float]:
+        """What the clock last showed, by which a step back is noticed."""
+        return Fact(self._state, "clock_at", float)
+
     def new_id_of(self, chat_id: int) -> Fact[int]:
         """The id that a group has had since it moved."""
         return Fact(self._state, f"{MOVED}{chat_id}", int)

@@ -1,5 +1,7 @@
 """What is still to be sent. A row goes only once it has been delivered."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple, Self, TypedDict, Unpack
 
 from pydantic import BaseModel
@@ -9,6 +11,7 @@ from bot.store.table import Table
 from tools.redaction import redact
 
 LOOKAHEAD = 200
+ORDINARY, URGENT, NEW_CARD = range(3)
 
 
 class Button(NamedTuple):
@@ -35,6 +38,7 @@ class Outgoing(BaseModel):
     under: int | None = None  # the message that it answers
     question: str = ""  # the question that a reply to it answers
     silent: bool = False  # it arrives without a sound
+    priority: int = ORDINARY
 
 
 class OutgoingChanges(TypedDict, total=False):
@@ -43,24 +47,36 @@ class OutgoingChanges(TypedDict, total=False):
 
 class Outbox(Table[Outgoing]):
     name, row, serial = "outbox", Outgoing, "id"
+    _is_urgent = False
+
+    @contextlib.contextmanager
+    def urgently(self) -> Iterator[None]:
+        """Have the notices that are added in this block wait for nothing but new cards."""
+        self._is_urgent = True
+        try:
+            yield
+        finally:
+            self._is_urgent = False
 
     async def update(self, row: Outgoing, **changes: Unpack[OutgoingChanges]) -> None:
         await self._update(row, changes)
 
     async def add(self, item: Outgoing) -> None:
         item.text = redact(item.text)
+        if self._is_urgent and item.kind == "notice":
+            item.priority = URGENT
         await self._insert(item)
         self.session.signal("send", item.chat)
 
     async def queued(self, chat: Chat) -> list[Outgoing]:
-        """List what waits for this chat, oldest first, without the files' content."""
+        """List the most pressing of what waits here, oldest first, without the files' content."""
         rows = await self.session.run(
-            "SELECT id, chat, kind, text, buttons, spooled, parts_sent, under, question, silent "
-            "FROM outbox WHERE chat = ? ORDER BY id LIMIT ?",
+            "SELECT id, chat, kind, text, buttons, parts_sent, under, question, silent, priority, "
+            "spooled FROM outbox WHERE chat = ? ORDER BY priority DESC, id LIMIT ?",
             chat,
             LOOKAHEAD,
         )
-        return [Outgoing.model_validate(row) for row in rows]
+        return sorted(map(Outgoing.model_validate, rows), key=lambda item: item.id)
 
     async def spooled(self) -> set[str]:
         rows = await self.session.run("SELECT spooled FROM outbox WHERE spooled <> ''")

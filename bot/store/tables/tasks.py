@@ -1,5 +1,6 @@
 """Reminders and scheduled tasks."""
 
+import time
 from typing import TypedDict, Unpack
 
 from pydantic import BaseModel, Field, field_serializer
@@ -17,6 +18,7 @@ class Task(BaseModel):
     acts: bool  # the text is for the model to carry out, rather than to be shown
     cron: str = ""  # in the owner's time zone; empty for a one-off
     due_at: float
+    set_at: float = Field(default_factory=time.time)  # what the clock showed when that was set
     untrusted: str = ""  # the source of any untrusted text that shaped it
 
 
@@ -33,6 +35,7 @@ class TaskChange(BaseModel):
 
 class TaskChanges(TypedDict, total=False):
     due_at: float
+    set_at: float
 
 
 class Tasks(Table[Task]):
@@ -50,6 +53,9 @@ class Tasks(Table[Task]):
 
     async def due(self, now: float, most: int = 2**31) -> list[Task]:
         return await self._select("due_at <= ? ORDER BY due_at LIMIT ?", now, most)
+
+    async def set_after(self, moment: float, most: int) -> list[Task]:
+        return await self._select("set_at > ? LIMIT ?", moment, most)
 
     async def next_deadline(self) -> float | None:
         task = await self._first("1 = 1 ORDER BY due_at")

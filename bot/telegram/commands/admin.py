@@ -56,13 +56,15 @@ class AdminCommands:
 
     async def pause(self, visit: Visit, _: str) -> None:
         await self._gate.set_paused(visit.tx, True, visit.person.id)
-        await self._notices.tell_admins(visit.tx, "policy.paused", name=await visit.name())
-        if running := await visit.tx.calls.count_running():
-            await visit.say("policy.still_running", count=running)
+        with visit.tx.outbox.urgently():
+            await self._notices.tell_admins(visit.tx, "policy.paused", name=await visit.name())
+            if running := await visit.tx.calls.count_running():
+                await visit.say("policy.still_running", count=running)
 
     async def resume(self, visit: Visit, _: str) -> None:
         await self._gate.set_paused(visit.tx, False, visit.person.id)
-        await self._notices.tell_admins(visit.tx, "policy.resumed", name=await visit.name())
+        with visit.tx.outbox.urgently():  # or it could arrive after a later pause's answer
+            await self._notices.tell_admins(visit.tx, "policy.resumed", name=await visit.name())
 
     async def accept_tools(self, visit: Visit, subject: str) -> str:
         server, _, version = subject.partition(":")

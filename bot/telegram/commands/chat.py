@@ -35,7 +35,8 @@ class ChatCommands:
             lines.append(words("chat.withdrawn", count=found.cancelled_calls))
         if found.dropped_messages:
             lines.append(words("chat.dropped", count=found.dropped_messages))
-        await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
+        with visit.tx.outbox.urgently():
+            await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
 
     async def tools(self, visit: Visit, _: str) -> None:
         policy, tools = self._policy.current, self._tools.usable()

@@ -47,7 +47,8 @@ class Editing:
         await in_progress(visit).clear()
         call = await visit.tx.calls.get(edit.call)
         is_about_another = replied_to and replied_to.id != edit.call
-        if time.time() >= edit.until or is_about_another or was_withdrawn_here(visit, call):
+        is_in_time = 0 < edit.until - time.time() < 2 * EDIT_SECONDS  # a clock can be set back
+        if not is_in_time or is_about_another or was_withdrawn_here(visit, call):
             return False
         if await self._may_still_edit(visit, call):
             await visit.leave_errand("edit", edit.call, edit.argument, redact(text))

@@ -71,7 +71,7 @@ async def close_question(visit: Visit, code: str) -> bool:
         return False
     await stored.clear()
     await visit.dismiss()
-    return time.time() - question.asked_at < CONFIRM_SECONDS
+    return abs(time.time() - question.asked_at) < CONFIRM_SECONDS
 
 
 async def keep(visit: Visit, code: str) -> str:

@@ -9,7 +9,7 @@ from telegram.error import Conflict, EndPointNotFound, RetryAfter, TelegramError
 
 from bot.cards.notices import tell
 from bot.gate.copies import undecided_readers
-from bot.store import Chat, Store, StoreError, Transaction
+from bot.store import Chat, DatabaseDamaged, Store, StoreError, Transaction
 from bot.telegram.api import BAD_TOKEN, backoff, seconds_to_wait
 from bot.telegram.incoming.router import UPDATE_KINDS, Router
 from tools.errors import SetupError
@@ -41,12 +41,14 @@ async def poll(store: Store, router: Router) -> None:
                     raise outcome
             # Ids start again at random after an idle week, so an old offset isn't kept.
             offset = updates[-1]["update_id"] + 1 if updates else None
-            if time.time() - noted_at > POLL_SECONDS / 2:
+            if abs(time.time() - noted_at) > POLL_SECONDS / 2:
                 async with store.transaction() as tx:
                     await note_listening(tx, noted_at := time.time())
             delays = backoff()
         except EndPointNotFound:  # how the library reports a refused token here
             raise SetupError(BAD_TOKEN) from None
+        except DatabaseDamaged:
+            raise
         except RetryAfter as error:
             await asyncio.sleep(seconds_to_wait(error))
         except (TelegramError, StoreError) as error:

@@ -61,7 +61,8 @@ class Strangers:
         """Say whether this is the link that makes the first admin, while it is still good."""
         if self._policy.current.admins:
             self._code_expires = 0  # for good, even if the file should lose its admins again
-        if PLACES.is_group(chat) or time.time() > self._code_expires:
+        is_in_time = 0 < self._code_expires - time.time() < 2 * PAIRING_SECONDS
+        if PLACES.is_group(chat) or not is_in_time:  # also after a clock was set back
             return False
         return secrets.compare_digest(text.encode(), f"/start {self._code}".encode())
 

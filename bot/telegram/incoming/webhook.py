@@ -12,7 +12,7 @@ from starlette.routing import Route
 from telegram.error import BadRequest, InvalidToken, TelegramError
 
 from bot.settings import Settings
-from bot.store import Store, StoreError
+from bot.store import DatabaseDamaged, Store, StoreError
 from bot.telegram.api import BAD_TOKEN, backoff
 from bot.telegram.incoming.polling import POLL_SECONDS, note_listening
 from bot.telegram.incoming.router import UPDATE_KINDS, Router
@@ -54,6 +54,9 @@ class Webhook:
             return Response(status_code=400)
         try:
             await self._router.receive(update)
+        except DatabaseDamaged as error:
+            self._store.damage.report(error)
+            return Response(status_code=503)
         except StoreError as error:
             log.error("Cannot store an update (%s), so Telegram keeps it.", error)
             return Response(status_code=503)

@@ -14,20 +14,25 @@ from bot.cards.card import CardView, CardWriter
 from bot.cards.notices import tell
 from bot.cards.phrases import words_of
 from bot.gate.copies import is_in_a_burst
+from bot.stalls import Stalls
 from bot.store import Button, Card, Chat, Outgoing, Store, StoreError, Transaction
 from bot.store.spool import Spool
 from bot.store.store import Writes
 from bot.telegram.addresses import Addresses
-from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
+from bot.telegram.api import NO_PREVIEW, seconds_to_wait
 from bot.telegram.outgoing import cards, markdown
+from bot.telegram.outgoing.order import next_to_send
 from bot.telegram.outgoing.pacing import Pacer
 from bot.telegram.outgoing.plan_sender import PlanSender
+from bot.telegram.outgoing.retries import Retries, Unconfirmed
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
 from bot.telegram.places import PLACES
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 ROOM_FOR_WARNING = 200
+CANNOT_SEND = "a chat's sender is stuck"
+Request = Callable[[int, int | None, float], Awaitable[T]]  # given a chat, a topic and a time limit
 
 
 @lru_cache(maxsize=32)
@@ -41,13 +46,6 @@ def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
     return InlineKeyboardMarkup(buttons) if buttons else None
 
 
-def next_to_send(queue: list[Outgoing]) -> Outgoing:
-    """Pick a card first, except after the one short message that introduces it."""
-    card = next((item for item in queue if item.kind == "card"), None)
-    ahead = [item for item in queue[: queue.index(card)] if item.kind != "delete"] if card else []
-    return card if card and (len(ahead) != 1 or len(ahead[0].text) > MAX_LENGTH) else queue[0]
-
-
 class Sender:
     def __init__(
         self,
@@ -57,8 +55,9 @@ class Sender:
         bot: Bot,
         addresses: Addresses,
         pacer: Pacer,
+        stalls: Stalls,
     ) -> None:
-        self.store, self.spool, self.writer = store, spool, writer
+        self.store, self.spool, self.writer, self.stalls = store, spool, writer, stalls
         self.bot, self.addresses, self.pacer = bot, addresses, pacer
         self._plans = PlanSender(writer, self._send_file, self.write)
 
@@ -77,7 +76,7 @@ class Sender:
                 record = await deliver()
             except (Forbidden, BadRequest) as error:
                 log.warning("Chat %s cannot be sent a %s: %s", chat, item.kind, error)
-                record = partial(undeliverable, covered)
+                record = partial(undeliverable, covered, is_unknown=isinstance(error, Unconfirmed))
             except Exception as error:
                 if isinstance(error, StoreError | TelegramError) or not covered:
                     raise
@@ -153,7 +152,12 @@ class Sender:
             disable_notification=silent or None,
             write_timeout=120,
         )
-        await self.call(chat, lambda to, topic: send(to, message_thread_id=topic), urgent)
+        await self.call(
+            chat,
+            lambda to, topic, seconds: send(to, message_thread_id=topic, read_timeout=seconds),
+            urgent,
+            is_file=True,
+        )
 
     async def _send_card(
         self, covered: list[Outgoing], card: Card | None, view: CardView | None, silent: bool
@@ -195,7 +199,8 @@ class Sender:
             "link_preview_options": NO_PREVIEW,
         }
 
-        async def attempt(to: int, topic: int | None) -> int:
+        async def attempt(to: int, topic: int | None, seconds: float) -> int:
+            options["read_timeout"] = seconds
             if not message:
                 answers = (
                     ReplyParameters(under, allow_sending_without_reply=True) if under else None
@@ -229,17 +234,27 @@ class Sender:
             )
 
     async def call(
-        self, chat: Chat, request: Callable[[int, int | None], Awaitable[T]], urgent: bool = False
+        self, chat: Chat, request: Request[T], urgent: bool = False, is_file: bool = False
     ) -> T:
         """Make a request at the chat's pace, until it goes through or never can."""
-        topic, delays = chat.topic or None, backoff()
+        try:
+            return await self._keep_trying(chat, request, urgent, Retries(self.bot, is_file))
+        finally:
+            self.stalls.end(CANNOT_SEND, chat)
+
+    async def _keep_trying(
+        self, chat: Chat, request: Request[T], urgent: bool, retries: Retries
+    ) -> T:
+        topic = chat.topic or None
         while True:
             try:
                 async with self.pacer.turn(chat.id, urgent=urgent):
-                    return await request(self.addresses.current(chat), topic)
+                    return await request(self.addresses.current(chat), topic, retries.patience)
             except RetryAfter as error:
                 self.pacer.hold(chat.id, seconds_to_wait(error))
             except ChatMigrated as error:
+                if error.new_chat_id == self.addresses.current(chat):
+                    self.pacer.hold(chat.id, await retries.pause_after(error))
                 await self.store.retry_until_stored(
                     partial(self.addresses.move, old=chat.id, new=error.new_chat_id)
                 )
@@ -252,10 +267,9 @@ class Sender:
             except Forbidden:
                 raise
             except TelegramError as error:
-                if "entity too large" in error.message.lower():  # a 413, which never passes
-                    raise BadRequest(error.message) from None
                 log.warning("Cannot send to chat %s just now: %s", chat, error)
-                self.pacer.hold(chat.id, next(delays))
+                self.pacer.hold(chat.id, await retries.pause_after(error))
+            self.stalls.begin(CANNOT_SEND, chat)
 
 
 async def sent_as_one(tx: Transaction, item: Outgoing, queue: list[Outgoing]) -> list[Outgoing]:
@@ -277,7 +291,7 @@ async def delivered(item: Outgoing, message: int | None, tx: Transaction) -> Non
         await tx.questions.update(question, message=message)
 
 
-async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
+async def undeliverable(items: list[Outgoing], tx: Transaction, is_unknown: bool = False) -> None:
     for item in items:
         await tx.outbox.remove(item)
     if items[0].kind == "card" and (card := await tx.cards.get(items[0].text)):
@@ -288,6 +302,7 @@ async def undeliverable(items: list[Outgoing], tx: Transaction) -> None:
             await tell(tx, card.chat, card.reader, "card.undelivered")
     elif items[0].kind == "file":
         reader = await reader_in(tx, items[0].chat)
-        await tell(tx, items[0].chat, reader, "chat.file_refused", name=items[0].text)
+        key = "chat.file_unconfirmed" if is_unknown else "chat.file_refused"
+        await tell(tx, items[0].chat, reader, key, name=items[0].text)
     elif items[0].kind == "reply":
         await tell(tx, items[0].chat, await reader_in(tx, items[0].chat), "chat.error")

@@ -1,0 +1,144 @@
+"""A damaged database, a clock that was wrong, and what /healthz says of stuck work."""
+
+import asyncio
+import os
+import signal
+import time
+from unittest import mock
+
+import pytest
+
+from bot import stalls
+from bot.agent.loop import Agent
+from bot.gate import policy_file
+from bot.store import DatabaseDamaged, StoreError
+from tests.agent.test_schedules import SCHEDULING, task
+from tests.runtime.test_operating import get
+from tests.standins.servers import free_port
+from tests.standins.telegram import Refusal
+from tests.standins.world import ADMIN, MEMBER, POLICY, pay
+
+YEAR = 365 * 86400
+
+
+def wipe_table(world, table):
+    [(page,)] = world.rows("SELECT rootpage FROM sqlite_master WHERE name = ?", table)
+    world.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+    with (world.home / "data" / "signoff.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+
+
+@pytest.mark.parametrize("table", ["updates", "messages", "outbox"])
+async def test_damage_stops_the_bot_wherever_it_is_met_and_admins_hear_once(world, table):
+    await world.start()
+    await world.done(world.ask())
+    await world.stop()
+    wipe_table(world, table)
+    for _ in range(2):
+        world.ask(user=MEMBER)
+        world.launch()
+        await world.until(world.has_died, "the bot stopping")
+        with pytest.raises(DatabaseDamaged):
+            await world.stop()
+    assert world.telegram.shown(ADMIN).count("my database is damaged") == 1
+
+
+async def test_the_last_line_names_the_damage_and_the_fix(world):
+    await world.start()
+    await world.stop()
+    world.ask()
+    wipe_table(world, "updates")
+    result = await world.cli("run")
+    assert result.returncode and "disk full" not in result.stderr
+    assert "signoff.db is damaged" in result.stderr and "signoff restore" in result.stderr
+
+
+async def test_times_stored_by_a_clock_that_was_ahead_are_brought_back(world):
+    true_time = time.time
+    with mock.patch("time.time", lambda: true_time() + YEAR):
+        await world.start(SCHEDULING)
+        await world.done(world.ask([task("pills", cron="0 9 * * *"), task("tea", in_minutes=30)]))
+        world.ask(pay())
+        await world.card()
+        await world.stop()
+    world.rows("UPDATE tasks SET set_at = set_at + ?", YEAR)  # its default escapes the patch
+    [(allowed,)] = world.rows("SELECT expires_at - asked_at FROM calls WHERE state = 'pending'")
+    await world.start()
+    assert "tea" in (await world.sees("My clock was wrong")).text
+    mended = "SELECT 1 WHERE (SELECT MAX(started_at) FROM calls) <= ?"
+    await world.until(lambda: world.rows(mended, time.time()), "the calls' times")
+    due = dict(world.rows("SELECT text, due_at - set_at FROM tasks WHERE set_at <= ?", time.time()))
+    assert 0 < due["pills"] <= 86400 and due["tea"] == pytest.approx(1800, abs=5)
+    [(asked, expires)] = world.rows(
+        "SELECT asked_at, expires_at FROM calls WHERE state = 'pending'"
+    )
+    assert asked <= time.time() and expires - asked == pytest.approx(allowed)
+
+
+async def test_a_clock_that_has_not_been_set_yet_moves_nothing(world):
+    await world.start(SCHEDULING)
+    await world.done(world.ask(task()))
+    await world.stop()
+    before = world.rows("SELECT * FROM tasks")
+    with mock.patch("time.time", lambda: 400_000_000.0):
+        await world.start()
+        await world.done(world.ask())
+        await world.stop()
+    assert world.rows("SELECT * FROM tasks") == before
+
+
+async def health_becomes(port, text, seconds=20):
+    async with asyncio.timeout(seconds):
+        while text not in (answer := await get(port, "/healthz"))[1]:
+            await asyncio.sleep(0.05)
+    return answer[0]
+
+
+@pytest.fixture
+async def port(world, monkeypatch):
+    monkeypatch.setattr(stalls, "STUCK_SECONDS", 0.5)
+    await world.start(SIGNOFF_STATUS_LISTEN=str(port := free_port()))
+    return port
+
+
+async def test_health_fails_while_a_chat_cannot_be_sent_to(world, port):
+    world.telegram.fail_next("sendMessage", *[Refusal(502, "Bad Gateway")] * 3)
+    tag = world.ask()
+    assert await health_becomes(port, "sender is stuck") == 503
+    await world.done(tag)
+    assert await health_becomes(port, "ok") == 200
+
+
+async def test_health_fails_while_a_turn_keeps_failing(world, port):
+    with mock.patch.object(Agent, "advance", side_effect=StoreError("disk I/O error")):
+        tag = world.ask()
+        assert await health_becomes(port, "turn is stuck") == 503
+    await world.done(tag)
+    assert await health_becomes(port, "ok") == 200
+
+
+async def test_a_check_of_the_policy_that_hangs_fails_health_and_then_ends(world, port):
+    with (
+        mock.patch.object(policy_file, "CHECK_POLICY_SECONDS", 2),
+        mock.patch.object(policy_file, "check_policy", lambda *_: time.sleep(4)),
+    ):
+        world.policy.write_text(POLICY + "# saved\n")
+        assert await health_becomes(port, "policy watcher is stuck") == 503
+        await world.sees("Checking it took over")
+    assert await health_becomes(port, "ok") == 200
+
+
+async def test_health_fails_while_a_frozen_worker_holds_a_chat(cluster):
+    cluster.add_tools("import bot.stalls\nbot.stalls.STUCK_SECONDS = 1\n")
+    allowed = POLICY.replace("irreversible: true", "action: allow")
+    await cluster.start(allowed, SIGNOFF_STATUS_LISTEN=str(port := free_port()))
+    await cluster.start_workers(1)
+    tag = cluster.ask(pay("slow"))
+    await cluster.until(lambda: cluster.ledger, "the call's start")
+    os.kill(frozen := cluster.workers[0].pid, signal.SIGSTOP)
+    await cluster.start_workers(1)
+    assert await health_becomes(port, "a worker is stuck", seconds=60) == 503
+    cluster.release()
+    os.kill(frozen, signal.SIGCONT)
+    await cluster.done(tag)

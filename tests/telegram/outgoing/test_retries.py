@@ -123,8 +123,9 @@ async def test_a_reply_that_a_proxy_always_blocks_does_not_wedge_the_chat(starte
 
 @pytest.mark.parametrize("command, answer", [("/pause", "paused"), ("/stop", "Stopped")])
 async def test_an_urgent_answer_goes_ahead_of_redrawn_cards(started, command, answer):
-    started.ask([pay(amount=amount) for amount in range(1, 6)])
-    await started.until(lambda: len(started.cards()) == 5, "the cards")
+    for payee in ("ann", "bob", "eve"):
+        started.ask(pay(payee))
+        await started.card(payee)
     await started.quiet()
     started.telegram.calls.clear()
     started.telegram.say(ADMIN, command)

@@ -40,7 +40,7 @@ async def bring_back_cards(tx: Transaction, now: float) -> bool:
             asked_at=now,
             remind_at=call.remind_at and call.remind_at - ahead,
             expires_at=call.expires_at and call.expires_at - ahead,
-            escalate_at=call.escalate_at and call.escalate_at - ahead,
+            review_at=call.review_at and call.review_at - ahead,
         )
         await tx.cards.refresh(call.id)
     return bool(calls)

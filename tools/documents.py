@@ -7,11 +7,13 @@ import signal
 import sys
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import BinaryIO
 
 from tools import document_parser
 from tools.changes import digest
 from tools.document_parser import Fault
 from tools.errors import ToolError
+from tools.parsed_texts import ParsedTexts
 from tools.redaction import redact
 from tools.workspace import MAX_TEXT_BYTES
 
@@ -45,7 +47,8 @@ async def text_and_hash(file: Path) -> tuple[str, str]:
         if file.stat().st_size > most:
             raise ToolError(f"{file.name!r} is over the limit of {most:,} bytes for its kind.")
         if is_parsed:
-            return redact(await parsed(file)), ""
+            texts = parsed_texts(asyncio.get_running_loop())
+            return redact(await texts.get(file, functools.partial(parsed, file))), ""
         content = await asyncio.to_thread(file.read_bytes)
         return redact(content.decode("utf-8-sig")), digest(content)
     except OSError as error:
@@ -56,15 +59,14 @@ async def text_and_hash(file: Path) -> tuple[str, str]:
         ) from None
 
 
-async def parsed(file: Path) -> str:
+async def parsed(file: Path, source: BinaryIO) -> str:
     """Parse in a process of its own, since a small file can unpack into any amount of work."""
     program = [sys.executable, "-P", document_parser.__file__, file.suffix.lower()]
     program += map(str, (SECONDS, MEMORY_BYTES, TEXT_CHARS))
     async with slots(asyncio.get_running_loop()):
-        with file.open("rb") as source:
-            child = await asyncio.create_subprocess_exec(
-                *program, stdin=source, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT, cwd="/"
-            )
+        child = await asyncio.create_subprocess_exec(
+            *program, stdin=source, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT, cwd="/"
+        )
         try:
             text, _ = await child.communicate()
         finally:
@@ -79,6 +81,11 @@ async def parsed(file: Path) -> str:
 @functools.lru_cache(maxsize=1)
 def slots(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
     return asyncio.Semaphore(PARSERS_AT_ONCE)
+
+
+@functools.lru_cache(maxsize=1)
+def parsed_texts(_: asyncio.AbstractEventLoop) -> ParsedTexts:
+    return ParsedTexts()
 
 
 def refusal(file: Path, code: int) -> ToolError:

@@ -1,29 +1,31 @@
 """Turns an ordinary typed, documented function into a tool: `@tool`."""
 
-import asyncio
 import contextlib
 import copy
 import inspect
 import re
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
-from typing import Any, overload
+from functools import cached_property, partial
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, overload
 
 from pydantic_core import to_json
 
 from tools.arguments import ArgumentReader, Arguments
 from tools.base import Context, Json, Marks, OutcomeUnknown, Preview, Result, Tool
+from tools.containment import exits_as_errors
 from tools.errors import QuotingError, ToolError
 from tools.schema import FIELD_PREFIX, is_context, read_signature
 from tools.settings import ToolSettings
+from tools.threads import in_thread as in_thread
 
 Function = Callable[..., Any]
 Requirement = Callable[[ToolSettings], str | None]
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+PLAIN_TYPES = (str, int, float, bool, Decimal, NoneType)
+PLAIN_CONTAINERS = (list, dict, UnionType)
 NO_COPY = "This can't be undone: the trash has no room for a copy of the file."
 
 
@@ -43,10 +45,22 @@ class FunctionTool(Tool):
         return self.function(*args, **kwargs)
 
     def lacks(self, settings: ToolSettings) -> str | None:
-        return self.requirement(settings) if self.requirement else None
+        try:
+            return self.requirement(settings) if self.requirement else None
+        except Exception:
+            raise
+        except BaseException as error:
+            return f"its `requires` raised {error!r}. Return the reason instead."
+
+    @cached_property
+    def validates_with_own_code(self) -> bool:
+        parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        kinds = [parameter.annotation for parameter in parameters if not is_context(parameter)]
+        return bool(self.requirement) or not all(map(is_plain, kinds))
 
     def validate(self, arguments: Json, context: Context) -> Arguments:
-        return self.reader.read(arguments, context.workspace)
+        with exits_as_errors():
+            return self.reader.read(arguments, context.workspace)
 
     async def preview(self, arguments: Json, context: Context) -> Preview | None:
         if not self.previewer:
@@ -94,6 +108,13 @@ class FunctionTool(Tool):
         return {name: getattr(parsed, FIELD_PREFIX + name) for name in names}
 
 
+def is_plain(kind: Any) -> bool:
+    """Say whether a type is made only of those that can bring no validator with them."""
+    if parts := get_args(kind):
+        return get_origin(kind) in PLAIN_CONTAINERS and all(map(is_plain, parts))
+    return kind in PLAIN_TYPES
+
+
 async def call_function(function: Function, values: dict[str, Any], context: Context) -> Any:
     """Call a sync or async function, adding the context if it asks for one."""
     parameters = inspect.signature(function, eval_str=True).parameters
@@ -114,26 +135,6 @@ async def call_function(function: Function, values: dict[str, Any], context: Con
 
     value = await in_thread(call_and_release)
     return await value if inspect.isawaitable(value) else value
-
-
-async def in_thread(work: Callable[[], Any]) -> Any:
-    """Run blocking work in a thread of its own, and return its result.
-
-    In a shared pool, hung tools would hold up others, and the exit.
-    """
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(work())
-            except (SystemExit, StopIteration) as error:  # a future cannot carry these
-                outcome.set_exception(RuntimeError(repr(error)))
-            except Exception as error:
-                outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
 
 
 @overload

@@ -1,22 +1,31 @@
 """Which tools there are: the built-in ones, the home's custom_tools/, and MCP servers'."""
 
 import asyncio
+import contextlib
 import importlib
+import logging
 import pkgutil
 import traceback
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from tools import builtin
 from tools.base import Json, Tool
+from tools.containment import as_tool
 from tools.custom import import_file, open_package
-from tools.errors import SetupError
+from tools.errors import SetupError, ToolError
+from tools.function import FunctionTool
 from tools.mcp.config import read_disabled, read_servers
 from tools.mcp.remote import tools_of
 from tools.mcp.server import Server
 from tools.settings import ToolSettings
+from tools.threads import in_thread
+
+log = logging.getLogger(__name__)
+REQUIRES_SECONDS = 1
 
 
 class Registry:
@@ -28,6 +37,7 @@ class Registry:
         self.unusable: set[str] = set()
         self.servers: dict[str, Server] = {}
         self.disabled_servers: set[str] = set()
+        self._being_asked: dict[str, asyncio.Task[None]] = {}
 
     def named(self, name: str) -> Tool | None:
         """Find a tool by its name in any letter case, as the policy file names them."""
@@ -49,9 +59,38 @@ class Registry:
         """List the tools whose requirements are met, sorted so that the prompt stays the same."""
         return [tool for name, tool in sorted(self.known.items()) if name not in self.unusable]
 
-    def check_requirements(self) -> None:
+    async def check_requirements(self) -> None:
         """Ask each tool what it lacks. That is a tool's own code, so `usable` only remembers it."""
-        self.unusable = {name for name, tool in self.known.items() if tool.lacks(self.settings)}
+        asked = []
+        for name, tool in self.known.items():
+            if not (name in self.custom and isinstance(tool, FunctionTool) and tool.requirement):
+                self._note(tool, self._lacks(tool))
+            elif name not in self._being_asked:  # else its last answer stands
+                self._being_asked[name] = asyncio.create_task(self._ask_in_thread(tool))
+                asked.append(self._being_asked[name])
+        if asked:
+            await asyncio.wait(asked, timeout=REQUIRES_SECONDS)
+
+    async def _ask_in_thread(self, tool: Tool) -> None:
+        try:
+            with contextlib.suppress(ToolError), as_tool(tool.name):  # its calls will say why
+                self._note(tool, await in_thread(partial(self._lacks, tool)))
+        finally:
+            del self._being_asked[tool.name]
+
+    def _lacks(self, tool: Tool) -> bool:
+        try:
+            return bool(tool.lacks(self.settings))
+        except Exception as error:
+            if tool.name not in self.unusable:
+                log.error("%s is off, since its `requires` failed: %r", tool.name, error)
+            return True
+
+    def _note(self, tool: Tool, lacks: bool) -> None:
+        if lacks:
+            self.unusable.add(tool.name)
+        else:
+            self.unusable.discard(tool.name)
 
     def add(self, tools: Iterable[Tool]) -> None:
         for tool in tools:

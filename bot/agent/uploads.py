@@ -7,6 +7,7 @@ import tempfile
 import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from bot.agent.progress import Progress
 from bot.agent.source import ChatSource
 from bot.cards.notices import notify
 from bot.cards.phrases import words_of
+from bot.gate.crashes import Case, Guard, SetAside
+from bot.gate.events import WorkSetAside
 from bot.locales import Words
 from bot.providers import ModelError
 from bot.providers.speech import transcribe
@@ -50,16 +53,21 @@ class Uploads:
         source: ChatSource,
         progress: Progress,
         download: Download,
+        guard: Guard,
     ) -> None:
         self._settings, self._store, self._source = settings, store, source
-        self._progress, self._download = progress, download
+        self._progress, self._download, self._guard = progress, download, guard
 
     async def take_in(self, item: Incoming) -> None:
         """Fetch a message's attachments. Its row changes last, so this can be repeated."""
         self._progress.thinking(item.chat)
         async with self._store.transaction() as tx:
             words = await words_of(tx, item.sender)
-        parts = [await self._take_one(item, attachment, words) for attachment in item.attachments]
+        try:
+            parts = [await self._take_guarded(item, each, words) for each in item.attachments]
+        except SetAside:
+            await self._store.retry_until_stored(partial(drop, item))
+            return
 
         async def record(tx: Transaction) -> None:
             if await tx.inbox.get(item.id) != item:  # it was stopped meanwhile
@@ -75,6 +83,11 @@ class Uploads:
             await tx.inbox.update(item, text=text, typed=typed, images=images, attachments=[])
 
         await self._store.retry_until_stored(record)
+
+    async def _take_guarded(self, item: Incoming, attachment: Attachment, words: Words) -> Taken:
+        notice = WorkSetAside("upload", safe_name(attachment.name), item.sender, item.chat)
+        case = Case(notice, (item.id, attachment.file_id))
+        return await self._guard(case, partial(self._take_one, item, attachment, words))
 
     async def _take_one(self, item: Incoming, attachment: Attachment, words: Words) -> Taken:
         name = safe_name(attachment.name)
@@ -126,6 +139,11 @@ class Uploads:
             return shorten(
                 well_formed(await transcribe(self._settings, file)), limits.MESSAGE_CHARS
             )
+
+
+async def drop(item: Incoming, tx: Transaction) -> None:
+    if await tx.inbox.get(item.id) == item:  # else it was stopped meanwhile
+        await tx.inbox.remove(item)
 
 
 def safe_name(given: str) -> str:

@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from bot.cards.phrases import describe_source, outcome_of, title_of, words_of
+from bot.cards.phrases import describe_source, one_line, outcome_of, title_of, words_of
 from bot.cards.receipts import Receipts
 from bot.gate import Places, events
 from bot.locales import words_for
@@ -85,6 +85,15 @@ class Notices:
                 await self.tell_admins(tx, "servers.misfit", server=server, errors=shown)
             case events.StartedFromBackup():
                 await self.tell_admins(tx, "policy.restored")
+            case events.WorkSetAside():
+                await self._report_set_aside(tx, event)
+
+    async def _report_set_aside(self, tx: Transaction, event: events.WorkSetAside) -> None:
+        name = one_line(event.name, 200)
+        who = one_line((await tx.people.find(event.person)).name, 40) or event.person
+        await self.tell_admins(tx, f"set_aside.{event.kind}_admins", name=name, who=who)
+        if event.chat and self._policy.current.roles_of(event.person):
+            await tell(tx, event.chat, event.person, f"set_aside.{event.kind}", name=name)
 
     async def _remind(self, tx: Transaction, event: events.CardStillWaits) -> None:
         reader = await tx.people.find(event.reader)

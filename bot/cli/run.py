@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import sys
+import threading
 
 from bot.cli import setup
 from bot.logs import configure_logging
@@ -10,6 +12,8 @@ from bot.runtime import wiring
 from bot.runtime.front import serve
 from bot.runtime.worker import work
 from tools.errors import SetupError
+
+EXIT_SECONDS = 3
 
 
 def run() -> None:
@@ -21,6 +25,7 @@ def run() -> None:
         settings = setup.guide(settings)
     configure_logging(logging.INFO, settings.log_format == "json")
     asyncio.run(serve(settings))
+    leave_soon()
 
 
 def worker() -> None:
@@ -30,3 +35,11 @@ def worker() -> None:
         raise SetupError("Workers need SIGNOFF_DATABASE_URL. On SQLite, `signoff run` does it all.")
     configure_logging(logging.INFO, settings.log_format == "json")
     asyncio.run(work(settings))
+    leave_soon()
+
+
+def leave_soon() -> None:
+    """Python's exit waits for the threads that a tool has started itself. Don't wait long."""
+    timer = threading.Timer(EXIT_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()

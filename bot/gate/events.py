@@ -84,6 +84,16 @@ class StartedFromBackup:
     """Whatever was waiting asks again."""
 
 
+@dataclass(frozen=True)
+class WorkSetAside:
+    """The process kept dying in this, so it is not tried again."""
+
+    kind: Literal["call", "errand", "upload", "update"]
+    name: str  # the tool, the kind of errand, the files or the update's number
+    person: int
+    chat: Chat | None  # where to tell the person, if they are to be told
+
+
 Event = (
     CallCutOff
     | CallEndedUnheard
@@ -95,5 +105,6 @@ Event = (
     | ReadsOffered
     | PolicyMisfitsTools
     | StartedFromBackup
+    | WorkSetAside
 )
 Announce = Callable[[Transaction, Event], Awaitable[None]]

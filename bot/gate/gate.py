@@ -10,8 +10,9 @@ from bot.gate import results
 from bot.gate.admission import admit
 from bot.gate.answers import Answers
 from bot.gate.approvals import Approvals
+from bot.gate.crashes import DEATHS, Guard, unguarded
 from bot.gate.edits import Editor
-from bot.gate.events import Announce, GrantsEnded
+from bot.gate.events import Announce, GrantsEnded, WorkSetAside
 from bot.gate.judge import Judge
 from bot.gate.order import due_to_ask, due_to_run
 from bot.gate.outcomes import Answer, Answered, Edit
@@ -41,9 +42,10 @@ class Gate:
         announce: Announce,
         tool_timeout: float,
         zone: tzinfo = UTC,
+        guard: Guard = unguarded,
     ) -> None:
         self._store, self._source, self._announce = store, source, announce
-        self._validator = validator = Validator(tools, policy)
+        self._validator = validator = Validator(tools, policy, guard)
         self._judge = judge = Judge(tools, policy, source, zone)
         previewer = Previewer(store, tools, validator, source)
         self.approvals = Approvals(store, policy, previewer, judge, places, announce)
@@ -103,6 +105,7 @@ class Gate:
         """
         calls = await tx.calls.unreported(thread)
         if any(call.state == "running" for call in calls):
+            await self._report_repeated_deaths(tx, calls)
             await self.cut_off(tx, calls, "the assistant was restarted while it ran")
             calls = await tx.calls.unreported(thread)  # that may have cancelled others
         if unasked := due_to_ask(calls):
@@ -138,6 +141,12 @@ class Gate:
         finally:
             del self._waiters[changed]
         return call
+
+    async def _report_repeated_deaths(self, tx: Transaction, calls: list[Call]) -> None:
+        """Tell the admins of each tool whose second try has lost its process, and is its last."""
+        lost = [call for call in calls if call.state == "running" and call.attempts >= DEATHS]
+        for tool, person in {call.tool: call.requester for call in lost}.items():
+            await self._announce(tx, WorkSetAside("call", tool, person, chat=None))
 
     async def _load(self, call_id: str) -> Call:
         async with self._store.transaction() as tx:

@@ -5,6 +5,7 @@ from bot.decision import Decision
 from bot.text import shorten
 from tools import OutcomeUnknown, ToolError
 from tools.redaction import redact
+from tools.threads import Exited
 
 ERROR_CHARS = 2000
 CANCELLED = "Cancelled. It did not run."
@@ -50,6 +51,6 @@ def after_stumble(tool: str, state: str) -> str:
 
 def describe_error(error: BaseException) -> str:
     """Put a tool's exception into words, without secrets."""
-    is_for_the_model = isinstance(error, ToolError | OutcomeUnknown)
+    is_for_the_model = isinstance(error, ToolError | OutcomeUnknown | Exited)
     text = str(error) if is_for_the_model else f"{type(error).__name__}: {error}"
     return shorten(redact(text), ERROR_CHARS)

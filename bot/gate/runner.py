@@ -22,6 +22,7 @@ from bot.store.tables.calls import RECEIPT_DUE, CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
 from tools.base import Json
+from tools.containment import run_as_tool
 from tools.registry import Registry
 
 log = logging.getLogger(__name__)
@@ -170,10 +171,10 @@ async def execute(
     """Run the tool for at most this long, and return how it ended, whatever it raises."""
     try:
         async with asyncio.timeout(seconds) as limit:
-            result = await tool.run(arguments, context)
+            result = await run_as_tool(tool.name, lambda: tool.run(arguments, context))
     except OutcomeUnknown as error:
         return "unknown", Result(results.describe_error(error), vouched=tool.vouches_for(error))
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
+    except (Exception, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise  # we are shutting down; any other cancellation came from inside the tool
         if limit.expired():

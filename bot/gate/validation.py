@@ -4,10 +4,13 @@ import asyncio
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from bot import limits
 from bot.decision import Decision
 from bot.gate.arguments import canonical, decimals_in, parse_arguments
+from bot.gate.crashes import Case, Guard, Work, unguarded
+from bot.gate.events import WorkSetAside
 from bot.gate.origins import addresses_of
 from bot.gate.results import describe_error
 from bot.policy import PolicyInForce
@@ -15,11 +18,13 @@ from bot.store import Call
 from bot.text import shorten
 from tools import Context, Preview, Tool, ToolError
 from tools.base import Json
+from tools.containment import run_as_tool
 from tools.errors import QuotingError
-from tools.function import in_thread
 from tools.registry import Registry
+from tools.threads import in_thread
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 FAULT_CHARS = 1000
 
 
@@ -44,8 +49,8 @@ class Proposal:
 
 
 class Validator:
-    def __init__(self, tools: Registry, policy: PolicyInForce) -> None:
-        self._tools, self._policy = tools, policy
+    def __init__(self, tools: Registry, policy: PolicyInForce, guard: Guard = unguarded) -> None:
+        self._tools, self._policy, self._guard = tools, policy, guard
 
     async def validate(self, call: Call, context: Context) -> Proposal:
         """Validate a new call, and put the validated form of its arguments into it."""
@@ -78,9 +83,11 @@ class Validator:
         try:
             if proposal.arguments is None or not tool:
                 raise proposal.fault or ToolError()
-            async with asyncio.timeout(limits.PREVIEW_SECONDS):
-                return await tool.preview(proposal.arguments, context)
-        except (Exception, SystemExit) as error:
+            work = partial(briefly, tool.name, partial(tool.preview, proposal.arguments, context))
+            return await self._guard(case_of(proposal.call, "preview"), work)
+        except (Exception, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # we are shutting down; any other cancellation came from inside the tool
             kind = ToolError if tool and tool.vouches_for(error) else QuotingError
             raise kind(describe_error(error)) from None
 
@@ -94,8 +101,10 @@ class Validator:
             return proposal
 
         try:
-            async with asyncio.timeout(limits.PREVIEW_SECONDS):
-                valid: Proposal = await in_thread(read)
+            tool = self._tool_of(call)
+            case = case_of(call, "validation", is_own_code=not tool.validates_with_own_code)
+            work = partial(briefly, tool.name, partial(in_thread, read))
+            valid: Proposal = await self._guard(case, work)
         except ToolError as fault:
             return Proposal(call, fault=fault)
         except Exception as fault:
@@ -135,6 +144,18 @@ def mark_unseen_names(call: Call, context: Context, given: str, resolved: str) -
     if set(resolved.split("/")) - {".", *seen}:
         records = context.workspace.authors.read()
         call.untrusted |= not records.trusts(call.requester, resolved, but_for=seen)
+
+
+async def briefly(tool: str, work: Work[T]) -> T:
+    async with asyncio.timeout(limits.PREVIEW_SECONDS):
+        return await run_as_tool(tool, work)
+
+
+def case_of(call: Call, phase: str, is_own_code: bool = False) -> Case:
+    """Name a call by its turn. After a crash the model is asked again, and may word it anew."""
+    notice = WorkSetAside("call", call.tool, call.requester, call.chat)
+    identity = (call.chat, call.turn, call.tool)
+    return Case(notice, identity, (call.position, phase), is_own_code, comes_back=True)
 
 
 def is_as_shown(proposal: Proposal) -> bool:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 
+from bot import limits
 from bot.addresses import addresses_in_arguments
 from bot.decision import Decision
 from bot.policy.decide import Situation, decide
@@ -10,18 +12,35 @@ from bot.policy.document import Fault
 from bot.policy.model import Policy
 from bot.policy.schema import Expectation
 from tools import Context, Tool, ToolError
+from tools.base import Json
+from tools.containment import as_tool
 from tools.registry import Registry
+from tools.threads import Exited, submit_job
 
 
 def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) -> Decision:
     """Decide on an imagined first call. Raises ToolError if its arguments fail validation."""
     now = test.at.astimezone(context.timezone) if test.at and test.at.tzinfo else test.at
     sums = dict.fromkeys(policy.totals(tool.name), Decimal(0))
-    arguments, known_as = tool.validate(test.args, context), [test.origin] if test.origin else []
+    arguments = validated(tool, test.args, context)
+    known_as = [test.origin] if test.origin else []
     origins = {found.text: known_as for found in addresses_in_arguments(arguments)}
     roles = frozenset(test.role)
     situation = Situation(roles, exposed=test.exposed, now=now, sums=sums, origins=origins)
     return decide(policy, tool, arguments, situation)
+
+
+def validated(tool: Tool, arguments: Json, context: Context) -> Json:
+    """Validate in a thread, so that a validator can't stop the policy's reloading."""
+    try:
+        with as_tool(f"{tool.name}'s validator"):  # a tool that hangs must not block its denial
+            job = submit_job.get()(partial(tool.validate, arguments, context))
+            result: Json = job.result(limits.PREVIEW_SECONDS)
+    except TimeoutError:
+        raise ToolError(f"its validator took over {limits.PREVIEW_SECONDS} s.") from None
+    except Exited as error:
+        raise ToolError(f"its validator raised {error}.") from None
+    return result
 
 
 def run_tests(policy: Policy, tools: Registry, context: Context) -> Iterator[Fault]:

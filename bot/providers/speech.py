@@ -11,6 +11,7 @@ from bot.providers.base import ModelError
 from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
+from tools.threads import marked
 
 RECORDING_BYTES = 20 * 2**20
 ONE_AT_A_TIME = ThreadPoolExecutor(1, "speech")
@@ -39,7 +40,7 @@ async def locally(settings: Settings, name: str, file: Path) -> str:
         return listen(str(folder) if folder.is_dir() else name, file, abandoned)
 
     try:
-        return await asyncio.wrap_future(ONE_AT_A_TIME.submit(work))
+        return await asyncio.wrap_future(ONE_AT_A_TIME.submit(marked(work)))
     finally:
         abandoned.set()
 

@@ -19,6 +19,8 @@ from bot.cards.card import CardWriter
 from bot.cards.notices import Notices
 from bot.cards.receipts import Receipts
 from bot.gate import Gate, Places
+from bot.gate.breadcrumbs import Breadcrumbs
+from bot.gate.crashes import Crashes
 from bot.gate.policy_file import PolicyKeeper
 from bot.gate.tool_changes import ToolChanges
 from bot.policy import PolicyInForce
@@ -29,6 +31,7 @@ from bot.settings import Settings
 from bot.stalls import Stalls
 from bot.store import Chat, Store
 from bot.store.spool import Spool
+from tools.containment import contain_tools
 from tools.registry import Registry
 
 
@@ -66,13 +69,23 @@ class Assistant:
         self.notices = Notices(policy, places, settings.zone)
         self.cards = CardWriter(self.tools, policy, places, settings.zone)
         announce = self.notices.announce
+        self.crumbs = Breadcrumbs(settings.data / "running")
+        self.guard = guard = Crashes(self.crumbs, store, announce).guard
 
         catalogue = Catalogue(tools, policy, settings.catalogue_chars)
         self.source = source = ChatSource(
             settings, store, self.spool, policy, catalogue, places, progress
         )
         self.gate = gate = Gate(
-            store, tools, policy, source, places, announce, settings.tool_timeout, settings.zone
+            store,
+            tools,
+            policy,
+            source,
+            places,
+            announce,
+            settings.tool_timeout,
+            settings.zone,
+            guard,
         )
         self.keeper = PolicyKeeper(settings, store, tools, policy, gate.approvals, announce)
         self.tool_changes = ToolChanges(settings, store, tools, policy, announce)
@@ -83,7 +96,7 @@ class Assistant:
         windows = WindowLoader(settings, tools, policy, catalogue, source)
         asker = ModelAsker(store, tools, models, progress, settings.fallback_model)
         thinker = Thinker(store, policy, gate, source, self.budgets, windows, asker, progress)
-        uploads = Uploads(settings, store, source, progress, screen.download)
+        uploads = Uploads(settings, store, source, progress, screen.download, guard)
         receipts = Receipts(settings.zone)
         self._agent = Agent(store, gate, self.turns, thinker, uploads, progress, receipts)
 
@@ -123,7 +136,9 @@ class Assistant:
             yield lanes
 
     async def _advance(self, chat: Chat) -> None:
-        self.tools.check_requirements()
+        if self.settings.database_url:  # the chat may come from a worker that has just died
+            self.crumbs.count_deaths()
+        await self.tools.check_requirements()
         await self._agent.advance(chat)
 
 
@@ -131,8 +146,11 @@ class Assistant:
 async def open_assistant(
     settings: Settings, store: Store, tools: Registry, policy: PolicyInForce, screen: Screen
 ) -> AsyncIterator[Assistant]:
+    contain_tools()
     async with contextlib.aclosing(Models(settings)) as models:
         assistant = Assistant(settings, store, tools, policy, models, screen)
         async with store.transaction() as tx:
             await assistant.tool_changes.follow_stored(tx)
-        yield assistant
+        assistant.crumbs.open()
+        with contextlib.closing(assistant.crumbs):
+            yield assistant

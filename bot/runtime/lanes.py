@@ -1,6 +1,7 @@
 """Work that runs one at a time for each chat, and side by side across chats."""
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -40,7 +41,8 @@ class Lanes:
         """Have the work run at least once more, from its start."""
         self._woken.add(chat)
         if chat not in self._tasks and not self._closed:
-            self._tasks[chat] = asyncio.create_task(self._drive(chat))
+            apart = contextvars.Context()  # a tool's commit may wake us, but this is not its work
+            self._tasks[chat] = asyncio.create_task(self._drive(chat), context=apart)
 
     async def run(self, chat: Chat) -> None:
         """Wake the chat and wait for it. Cancelling this leaves the work going."""

@@ -156,14 +156,16 @@ async def answering(parts: Assistant, connection: Connection) -> AsyncIterator[R
     handlers, doers = build_handlers(parts)
     visits = Visits(parts.policy, parts.settings.zone)
     sender = Sender(store, parts.spool, parts.cards, bot, addresses, connection.pacer, parts.stalls)
-    runner = ErrandRunner(store, visits, doers)
+    runner = ErrandRunner(store, visits, doers, parts.guard)
     sending = Lanes(supervised(sender.drain, store, parts.stalls, "a chat's outbox is stuck"))
     errands = Lanes(supervised(runner.run_all, store, parts.stalls, "a command is stuck"))
     store.on("send", sending.wake)
     store.on("errand", errands.wake)
     await store.retry_until_stored(remove_leftovers)
     try:
-        yield Router(store, parts.policy, parts.source, bot, addresses, visits, handlers)
+        yield Router(
+            store, parts.policy, parts.source, bot, addresses, visits, handlers, parts.guard
+        )
     finally:
         await errands.close()
         await sending.close(LAST_SENDS_SECONDS)

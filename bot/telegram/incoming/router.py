@@ -5,12 +5,14 @@ import contextlib
 import logging
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from telegram import Bot, CallbackQuery, ChatMember, ChatMemberUpdated, Message, Update, User
 from telegram.error import TelegramError
 
 from bot.agent.source import ChatSource
 from bot.cards.notices import notify, tell
+from bot.gate.crashes import Guard, SetAside
 from bot.locales import words_for
 from bot.policy import PolicyInForce
 from bot.store import Chat, Store, StoreError, Transaction
@@ -21,6 +23,7 @@ from bot.telegram.commands.menu import Menu
 from bot.telegram.commands.visit import Visit, Visits
 from bot.telegram.incoming import messages
 from bot.telegram.incoming.attention import Attention
+from bot.telegram.incoming.cases import case_of
 from bot.telegram.incoming.strangers import Strangers
 from bot.telegram.places import PLACES
 from bot.text import shorten, well_formed
@@ -51,12 +54,14 @@ class Router:
         addresses: Addresses,
         visits: Visits,
         handlers: Handlers,
+        guard: Guard,
     ) -> None:
         self._store, self._policy, self._source = store, policy, source
         self.bot, self.addresses, self._visits = bot, addresses, visits
         self._menu, self._answers = handlers.menu, handlers.answers
         self._access, self.strangers = handlers.access, handlers.strangers
         self.attention = Attention(bot, handlers.menu.names)
+        self._guard, self._in_order = guard, asyncio.Lock()
         self._toasts: set[asyncio.Task[None]] = set()
 
     def pairing_link(self) -> str:
@@ -66,9 +71,13 @@ class Router:
         """Handle an update, which may be confirmed once this returns. Raises only StoreError."""
         update = None
         try:
-            async with self._store.transaction() as tx:
-                update = Update.de_json(raw, self.bot)
-                toast = await self._route(tx, update)
+            case = case_of(raw)
+            async with self._in_order:  # a last try waits, and nothing may overtake it
+                update = await self._guard(case, partial(self._parse, raw))
+            handling = replace(case, part="handling", is_own_code=True)
+            toast = await self._guard(handling, partial(self._handle, update))
+        except SetAside:
+            return
         except StoreError:
             raise
         except Exception:
@@ -82,6 +91,13 @@ class Router:
             task = asyncio.create_task(self._answer(update.callback_query, toast))
             self._toasts.add(task)
             task.add_done_callback(self._toasts.discard)
+
+    async def _parse(self, raw: Json) -> Update:
+        return Update.de_json(raw, self.bot)
+
+    async def _handle(self, update: Update) -> str | None:
+        async with self._store.transaction() as tx:
+            return await self._route(tx, update)
 
     async def _answer(self, query: CallbackQuery, text: str) -> None:
         with contextlib.suppress(TelegramError):  # the decision stands either way

@@ -36,7 +36,7 @@ async def become_front(assistant: Assistant) -> None:
     if not (mark := assistant.settings.data / databases.HOME_MARK).exists():
         mark.write_text(secrets.token_hex(16))
     async with assistant.store.transaction() as tx:
-        await create_tables(postgres_of(assistant.store))
+        await create_tables(tx)
         await tx.facts.front.set(Front(home=mark.read_text(), build=build_of(assistant.tools)))
     assistant.store.catch_up = assistant.tool_changes.follow_stored
 

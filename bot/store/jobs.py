@@ -11,6 +11,7 @@ from procrastinate.jobs import Status
 
 from bot.store.postgres import CLIENT, Postgres
 from bot.store.sql import Chat, StoreError
+from bot.store.store import Transaction
 
 # Each version gets tables of its own, so theirs never need a migration.
 SCHEMA = "signoff_jobs_" + re.sub(r"\W", "_", version("procrastinate"))
@@ -19,12 +20,12 @@ SILENT_SECONDS = 8
 CHATS_AT_ONCE = 100  # in one worker
 
 
-async def create_tables(database: Postgres) -> None:
-    """Create the queue's tables if they are missing, in the caller's transaction."""
-    if not await database.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]):
-        await database.run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
-        await database.run(procrastinate.schema.SchemaManager.get_schema())
-        await database.run("SET LOCAL search_path TO DEFAULT")
+async def create_tables(tx: Transaction) -> None:
+    """Create the queue's tables if they are missing."""
+    if not await tx.session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
+        await tx.session.run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
+        await tx.session.run(procrastinate.schema.SchemaManager.get_schema())
+        await tx.session.run("SET LOCAL search_path TO DEFAULT")
 
 
 class Jobs:

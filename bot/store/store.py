@@ -46,7 +46,7 @@ class Transaction:
     """Every table, for the length of one transaction. It holds short SQL and nothing else."""
 
     def __init__(self, session: Session) -> None:
-        self.signal = session.signal
+        self.session, self.signal = session, session.signal
         self.state = State(session)
         self.facts = Facts(self.state)
         self.audit = Audit(session, self.facts)

@@ -44,7 +44,7 @@ async def test_a_mistake_in_a_write_that_waited_is_its_own_transactions_alone(st
         async with store.transaction() as tx:
             await tx.state.set(key, 1)
             if is_wrong:
-                await tx.state.session.run("UPDATE people SET no_such_column = 1")
+                await tx.session.run("UPDATE people SET no_such_column = 1")
 
     outcomes = await asyncio.gather(
         write("k:a", False), write("k:b", True), write("k:c", False), return_exceptions=True

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from bot.cli.audit import cell
 from bot.gate.arguments import parse_arguments
-from bot.gate.report import CallRecord
+from bot.gate.records.report import CallRecord
 from bot.store.sql import PAGE_ROWS
 from bot.text import shorten, visible
 from tools.base import Json

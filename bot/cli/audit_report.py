@@ -11,7 +11,7 @@ from bot.cli import audit_formats as formats
 from bot.cli.audit import ChatId, Person, Time, filters_of, from_records
 from bot.cli.audit_where import Where
 from bot.cli.console import fail
-from bot.gate.report import OUTCOMES, CallRecord, call_records, policy_texts
+from bot.gate.records.report import OUTCOMES, CallRecord, call_records, policy_texts
 from bot.runtime import wiring
 from bot.store import Store
 from bot.text import visible, without_controls

@@ -10,9 +10,9 @@ from bot.cli.console import AsJson, fail, report
 from bot.cli.explanation import explanation
 from bot.gate.arguments import parse_arguments
 from bot.policy import ADMIN, Policy, check_policy
+from bot.policy.checks.trial import roles_asked, try_call
 from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
-from bot.policy.trial import roles_asked, try_call
 from bot.policy.values import moment
 from bot.runtime import wiring
 from bot.settings import Settings

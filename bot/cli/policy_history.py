@@ -13,9 +13,9 @@ from bot.cli.audit import from_records
 from bot.cli.console import AsJson, report
 from bot.cli.policy import load
 from bot.decision import Approval, Decision
-from bot.gate import advice
-from bot.gate import replay as replaying
-from bot.gate.suggest import suggest as find_suggestions
+from bot.gate.records import advice
+from bot.gate.records import replay as replaying
+from bot.gate.records.suggest import suggest as find_suggestions
 from bot.policy import Policy, check_policy
 from bot.policy.findings import STRICTNESS
 from bot.settings import Settings

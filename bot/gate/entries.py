@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bot.policy import ADMIN, Policy
-from bot.policy.paste import as_key, one_line, paste_for
+from bot.policy.rewriting.paste import as_key, one_line, paste_for
 from bot.store import Call
 from bot.store.tables.audit import digest
 from tools import Tool

@@ -7,13 +7,13 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from bot.policy.checks.hints import hint_for
+from bot.policy.checks.references import check_references
+from bot.policy.checks.review import review
+from bot.policy.checks.trial import run_tests
 from bot.policy.document import Document, Fault, Location, Unreadable, read_document
-from bot.policy.hints import hint_for
 from bot.policy.model import Policy
-from bot.policy.references import check_references
-from bot.policy.review import review
 from bot.policy.schema import PolicyFile
-from bot.policy.trial import run_tests
 from bot.settings import Settings
 from bot.text import shorten
 from tools.errors import SetupError

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bot.decision import Decision
-from bot.gate import report as folding
+from bot.gate.records import report as folding
 from bot.runtime import databases
 from bot.store import Call, Chat
 from bot.store.sql import PAGE_ROWS

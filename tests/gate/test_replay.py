@@ -7,8 +7,8 @@ import pytest
 
 from bot.decision import Decision
 from bot.gate import Allow, Approve, Reject
-from bot.gate.replay import replay
-from bot.gate.suggest import Suggestion, suggest
+from bot.gate.records.replay import replay
+from bot.gate.records.suggest import Suggestion, suggest
 from bot.store import Chat
 from tests.gate.rig import ADMIN, MEMBER, SECOND_ADMIN, parsed, policy_with
 from tools import tool

@@ -1,7 +1,7 @@
 """The audit log, folded into one record for each call."""
 
 from bot.gate import Allow, Reject
-from bot.gate.report import GivenGrant, call_records
+from bot.gate.records.report import GivenGrant, call_records
 from tests.gate.rig import ADMIN, AUDITOR, MEMBER, SECOND_ADMIN
 
 

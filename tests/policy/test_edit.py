@@ -1,7 +1,7 @@
 import pytest
 from ruamel.yaml import YAML
 
-from bot.policy.edit import with_id_added, with_roles
+from bot.policy.rewriting.edit import with_id_added, with_roles
 from tools.errors import SetupError
 
 

@@ -9,7 +9,7 @@ from bot.cards.notices import Notices, tell
 from bot.cards.phrases import one_line
 from bot.gate.policy_file import PolicyKeeper
 from bot.policy import ADMIN, PolicyInForce
-from bot.policy.edit import with_id_added
+from bot.policy.rewriting.edit import with_id_added
 from bot.store import Button, Chat, Errand, Person
 from bot.telegram.commands.roles import Refused
 from bot.telegram.commands.visit import Reply, Visit

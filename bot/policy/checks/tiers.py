@@ -5,11 +5,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from bot.decision import REQUESTER, Action
+from bot.policy.checks.overlap import covers, is_range, rules_beside
+from bot.policy.checks.references import takes_whole_numbers
 from bot.policy.document import Fault
 from bot.policy.findings import STRICTNESS
 from bot.policy.model import Policy
-from bot.policy.overlap import covers, is_range, rules_beside
-from bot.policy.references import takes_whole_numbers
 from bot.policy.schema import ApprovalKeys, Condition, Rule
 from tools.registry import Registry
 

@@ -6,10 +6,10 @@ from importlib import resources
 from typing import Any
 
 from bot.decision import REQUESTER
-from bot.gate.suggest import Suggestion
+from bot.gate.records.suggest import Suggestion
 from bot.policy import Policy
 from bot.policy.document import read_document
-from bot.policy.paste import Paste, paste_for
+from bot.policy.rewriting.paste import Paste, paste_for
 from tools.base import Json
 from tools.errors import SetupError
 from tools.registry import Registry

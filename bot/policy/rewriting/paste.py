@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ruamel.yaml import YAML
 
 from bot.policy.document import read_document
-from bot.policy.layout import indent_at, layout_of, line_end, line_start, with_lines_after
+from bot.policy.rewriting.layout import indent_at, layout_of, line_end, line_start, with_lines_after
 from bot.policy.values import lower
 
 STEP = "  "

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from bot.gate.replay import Replayed
+from bot.gate.records.replay import Replayed
 from bot.policy import Policy, Situation, decide
 from bot.policy.conditions import host_of
 from bot.policy.lookup import as_number, values_at

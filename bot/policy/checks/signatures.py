@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import combinations
 
 from bot.decision import REQUESTER, Approval, Decision
+from bot.policy.checks.overlap import meet, rules_beside
 from bot.policy.document import Fault
 from bot.policy.model import Policy, is_pattern, names
-from bot.policy.overlap import meet, rules_beside
 from bot.policy.schema import Rule, Total
 
 SOMEONE = 0  # stands for a requester who has none of the approvers' roles

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from bot.policy.checks.misreadings import check_misreadings
+from bot.policy.checks.overlap import all_implied, covers, rules_beside
+from bot.policy.checks.receipts import check_receipts, is_for_good
+from bot.policy.checks.signatures import check_approvals, check_signatures
+from bot.policy.checks.tiers import check_tiers
 from bot.policy.document import Fault
 from bot.policy.findings import STRICTNESS, as_decision, findings
 from bot.policy.groups import groups_from
-from bot.policy.misreadings import check_misreadings
 from bot.policy.model import Policy
-from bot.policy.overlap import all_implied, covers, rules_beside
-from bot.policy.receipts import check_receipts, is_for_good
 from bot.policy.schema import Rule
-from bot.policy.signatures import check_approvals, check_signatures
-from bot.policy.tiers import check_tiers
 from tools import Tool
 from tools.registry import Registry
 

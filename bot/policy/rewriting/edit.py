@@ -6,7 +6,14 @@ from collections.abc import Collection
 from typing import Any
 
 from bot.policy.document import Unreadable, read_document
-from bot.policy.layout import Written, indent_at, layout_of, line_end, line_start, with_lines_after
+from bot.policy.rewriting.layout import (
+    Written,
+    indent_at,
+    layout_of,
+    line_end,
+    line_start,
+    with_lines_after,
+)
 from bot.policy.values import listed, lower, unquoted
 from tools.errors import SetupError
 

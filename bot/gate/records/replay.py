@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from bot.decision import Decision, teams
 from bot.gate.arguments import parse_arguments
 from bot.gate.origins import origins_of
-from bot.gate.report import policy_texts
+from bot.gate.records.report import policy_texts
 from bot.policy import Policy, Situation, decide, parse_policy
 from bot.policy.totals import TotalKey, amount_in
 from bot.store import Call, Store

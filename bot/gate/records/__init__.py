@@ -1,0 +1,1 @@
+"""Looking back over recorded calls: reports, replays and suggestions. Nothing here runs one."""

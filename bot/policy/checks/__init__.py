@@ -1,0 +1,1 @@
+"""What `policy check` looks for in a well-formed file: mistakes, warnings and its own tests."""

@@ -1,0 +1,1 @@
+"""Changing the policy's text in one place, with every other character left as it is."""

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from bot.cards.phrases import one_line, title_of
 from bot.locales import Words, words_for
 from bot.store import Button, Call, Conversation, Outgoing, Transaction
-from bot.store.tables.calls import in_running_order
+from bot.store.tables.call import in_running_order
 from bot.store.tables.tasks import TaskChange
 from tools.changes import Change
 

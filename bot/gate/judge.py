@@ -15,7 +15,7 @@ from bot.gate.validation import NoSuchTool, Proposal, invalid
 from bot.policy import Policy, PolicyInForce, Situation, could_use, decide
 from bot.policy.decide import permitted
 from bot.store import Call, StoreError, Transaction
-from bot.store.tables.calls import Amounts
+from bot.store.tables.call import Amounts
 from tools import Tool, ToolError
 from tools.base import Json, Marks
 from tools.builtin.run_shell import run_shell

@@ -18,7 +18,7 @@ from bot.gate.validation import Proposal, Validator, is_as_shown
 from bot.logs import log_about
 from bot.store import Call, Store, Transaction
 from bot.store.store import Writes
-from bot.store.tables.calls import RECEIPT_DUE, CallState
+from bot.store.tables.call import RECEIPT_DUE, CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
 from tools.base import Json

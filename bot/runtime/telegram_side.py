@@ -34,6 +34,7 @@ from bot.telegram.incoming.attachments import download
 from bot.telegram.incoming.polling import poll
 from bot.telegram.incoming.router import Handlers, Router
 from bot.telegram.incoming.strangers import Strangers
+from bot.telegram.outgoing.courier import Courier
 from bot.telegram.outgoing.live import Live, remove_leftovers
 from bot.telegram.outgoing.pacing import Pacer
 from bot.telegram.outgoing.sender import Sender
@@ -155,7 +156,8 @@ async def answering(parts: Assistant, connection: Connection) -> AsyncIterator[R
     store, bot, addresses = parts.store, connection.bot, connection.addresses
     handlers, doers = build_handlers(parts)
     visits = Visits(parts.policy, parts.settings.zone)
-    sender = Sender(store, parts.spool, parts.cards, bot, addresses, connection.pacer, parts.stalls)
+    courier = Courier(store, bot, addresses, connection.pacer, parts.stalls)
+    sender = Sender(store, parts.spool, parts.cards, courier)
     runner = ErrandRunner(store, visits, doers, parts.guard)
     sending = Lanes(supervised(sender.drain, store, parts.stalls, "a chat's outbox is stuck"))
     errands = Lanes(supervised(runner.run_all, store, parts.stalls, "a command is stuck"))

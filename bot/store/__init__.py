@@ -4,7 +4,7 @@ from bot.store.damage import DatabaseDamaged
 from bot.store.sql import Chat, StoreError
 from bot.store.store import Store, Transaction
 from bot.store.tables.addresses import Address
-from bot.store.tables.calls import Call, Verdict
+from bot.store.tables.call import Call, Verdict
 from bot.store.tables.cards import Card
 from bot.store.tables.conversations import Conversation
 from bot.store.tables.errands import Errand

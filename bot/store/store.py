@@ -16,7 +16,8 @@ from bot.store.session import Answers, Session
 from bot.store.sql import Chat, Database, Signal, Statement, StoreError, Topic
 from bot.store.tables.addresses import Addresses
 from bot.store.tables.audit import Audit, Event
-from bot.store.tables.calls import Call, Calls
+from bot.store.tables.call import Call
+from bot.store.tables.calls import Calls
 from bot.store.tables.cards import Cards
 from bot.store.tables.conversations import Conversations
 from bot.store.tables.erasure import Erasure

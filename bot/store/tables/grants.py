@@ -6,7 +6,7 @@ from pydantic import Field
 
 from bot.store.sql import ChatColumn, CountsExposure
 from bot.store.table import Table
-from bot.store.tables.calls import Call
+from bot.store.tables.call import Call
 from bot.store.tables.cards import random_id
 from bot.store.tables.conversations import Conversation
 

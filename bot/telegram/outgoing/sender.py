@@ -1,38 +1,30 @@
 """Delivers the outbox: each chat in order, none waiting for another."""
 
 import asyncio
-import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
-from typing import Any, TypeVar
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, ReplyParameters
-from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, TelegramError
+from telegram import InputFile
+from telegram.error import BadRequest, Forbidden, TelegramError
 
 from bot.cards.card import CardView, CardWriter
 from bot.cards.notices import tell
 from bot.cards.phrases import words_of
 from bot.gate.copies import is_in_a_burst
-from bot.stalls import Stalls
-from bot.store import Button, Card, Chat, Outgoing, Store, StoreError, Transaction
+from bot.store import Card, Chat, Outgoing, Store, StoreError, Transaction
 from bot.store.spool import Spool
 from bot.store.store import Writes
-from bot.telegram.addresses import Addresses
-from bot.telegram.api import NO_PREVIEW, seconds_to_wait
 from bot.telegram.outgoing import cards, markdown
+from bot.telegram.outgoing.courier import Courier
 from bot.telegram.outgoing.order import next_to_send
-from bot.telegram.outgoing.pacing import Pacer
 from bot.telegram.outgoing.plan_sender import PlanSender
-from bot.telegram.outgoing.retries import Retries, Unconfirmed
+from bot.telegram.outgoing.retries import Unconfirmed
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
 from bot.telegram.places import PLACES
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 ROOM_FOR_WARNING = 200
-CANNOT_SEND = "a chat's sender is stuck"
-Request = Callable[[int, int | None, float], Awaitable[T]]  # given a chat, a topic and a time limit
 
 
 @lru_cache(maxsize=32)
@@ -41,30 +33,15 @@ def parts_of(text: str, kind: str) -> list[Styled]:
     return (markdown.render(text) if kind == "reply" else Styled(text)).split(room)
 
 
-def keyboard(rows: Sequence[Sequence[Button]]) -> InlineKeyboardMarkup | None:
-    buttons = [[InlineKeyboardButton(b.label, callback_data=b.data) for b in row] for row in rows]
-    return InlineKeyboardMarkup(buttons) if buttons else None
-
-
 class Sender:
-    def __init__(
-        self,
-        store: Store,
-        spool: Spool,
-        writer: CardWriter,
-        bot: Bot,
-        addresses: Addresses,
-        pacer: Pacer,
-        stalls: Stalls,
-    ) -> None:
-        self.store, self.spool, self.writer, self.stalls = store, spool, writer, stalls
-        self.bot, self.addresses, self.pacer = bot, addresses, pacer
-        self._plans = PlanSender(writer, self._send_file, self.write)
+    def __init__(self, store: Store, spool: Spool, writer: CardWriter, courier: Courier) -> None:
+        self.store, self.spool, self.writer, self.courier = store, spool, writer, courier
+        self._plans = PlanSender(writer, courier.send_file, courier.write)
 
     async def drain(self, chat: Chat) -> None:
         while True:
             # First, so that a card is drawn at the last moment.
-            await self.pacer.until_free(chat.id)
+            await self.courier.pacer.until_free(chat.id)
             covered: list[Outgoing] = []
             try:
                 async with self.store.transaction() as tx:
@@ -119,7 +96,9 @@ class Sender:
             # After splitting, so that no cut can part the mark from its warning.
             shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
             buttons = item.buttons if is_last else []
-            sent = await self.write(item.chat, shown, buttons, under=item.under, silent=item.silent)
+            sent = await self.courier.write(
+                item.chat, shown, buttons, under=item.under, silent=item.silent
+            )
         if is_last:
             return partial(delivered, item, sent)
         parts_sent = item.parts_sent + 1
@@ -129,35 +108,14 @@ class Sender:
         if item.spooled:
             with (self.spool.folder / item.spooled).open("rb") as file:
                 in_pieces = InputFile(file, item.text, read_file_handle=False)
-                await self._send_file(item.chat, item.text, in_pieces, silent=item.silent)
+                await self.courier.send_file(item.chat, item.text, in_pieces, silent=item.silent)
         elif item.kind == "file":
-            await self._send_file(item.chat, item.text, item.content or b"", silent=item.silent)
+            await self.courier.send_file(
+                item.chat, item.text, item.content or b"", silent=item.silent
+            )
         else:
-            with contextlib.suppress(TelegramError):  # only tidying, so it takes no send's turn
-                await self.bot.delete_message(self.addresses.current(item.chat), int(item.text))
+            await self.courier.delete(item.chat, int(item.text))
         return lambda tx: tx.outbox.remove(item)
-
-    async def _send_file(
-        self,
-        chat: Chat,
-        name: str,
-        content: bytes | InputFile,
-        urgent: bool = False,
-        silent: bool = False,
-    ) -> None:
-        send = partial(
-            self.bot.send_document,
-            document=content,
-            filename=name,
-            disable_notification=silent or None,
-            write_timeout=120,
-        )
-        await self.call(
-            chat,
-            lambda to, topic, seconds: send(to, message_thread_id=topic, read_timeout=seconds),
-            urgent,
-            is_file=True,
-        )
 
     async def _send_card(
         self, covered: list[Outgoing], card: Card | None, view: CardView | None, silent: bool
@@ -167,9 +125,9 @@ class Sender:
             if not message and not cards.fits(view):
                 # If this fails, so does the card: nothing can be approved unseen.
                 name, content = f"{view.tool}.txt", view.in_full().encode()
-                await self._send_file(card.chat, name, content, urgent=True, silent=True)
+                await self.courier.send_file(card.chat, name, content, urgent=True, silent=True)
             buttons = cards.keyboard_of(view, card.id)
-            message = await self.write(
+            message = await self.courier.write(
                 card.chat, cards.lay_out(view), buttons, message, True, silent=silent
             )
 
@@ -180,96 +138,6 @@ class Sender:
                 await tx.outbox.remove(item)
 
         return record
-
-    async def write(
-        self,
-        chat: Chat,
-        content: Styled,
-        buttons: Sequence[Sequence[Button]],
-        message: int | None = None,
-        urgent: bool = False,
-        under: int | None = None,
-        silent: bool = False,
-    ) -> int:
-        """Send a message, or rewrite one. Returns its id."""
-        options: dict[str, Any] = {
-            "text": content.text,
-            "entities": content.entities() or None,
-            "reply_markup": keyboard(buttons),
-            "link_preview_options": NO_PREVIEW,
-        }
-
-        async def attempt(to: int, topic: int | None, seconds: float) -> int:
-            options["read_timeout"] = seconds
-            if not message:
-                answers = (
-                    ReplyParameters(under, allow_sending_without_reply=True) if under else None
-                )
-                sent = await self.bot.send_message(
-                    to,
-                    message_thread_id=topic,
-                    reply_parameters=answers,
-                    disable_notification=silent or None,
-                    **options,
-                )
-                return sent.id
-            await self.bot.edit_message_text(chat_id=to, message_id=message, **options)
-            return message
-
-        try:
-            return await self.call(chat, attempt, urgent)
-        except BadRequest as error:
-            if message and "not modified" in error.message.lower():
-                return message
-            if message and any(
-                s in error.message.lower() for s in ("to edit not found", "be edited")
-            ):
-                if not buttons:
-                    return message
-                return await self.write(chat, content, buttons, None, urgent, silent=silent)
-            if not content.spans or "not found" in error.message.lower():
-                raise
-            return await self.write(
-                chat, Styled(content.text), buttons, message, urgent, silent=silent
-            )
-
-    async def call(
-        self, chat: Chat, request: Request[T], urgent: bool = False, is_file: bool = False
-    ) -> T:
-        """Make a request at the chat's pace, until it goes through or never can."""
-        try:
-            return await self._keep_trying(chat, request, urgent, Retries(self.bot, is_file))
-        finally:
-            self.stalls.end(CANNOT_SEND, chat)
-
-    async def _keep_trying(
-        self, chat: Chat, request: Request[T], urgent: bool, retries: Retries
-    ) -> T:
-        topic = chat.topic or None
-        while True:
-            try:
-                async with self.pacer.turn(chat.id, urgent=urgent):
-                    return await request(self.addresses.current(chat), topic, retries.patience)
-            except RetryAfter as error:
-                self.pacer.hold(chat.id, seconds_to_wait(error))
-            except ChatMigrated as error:
-                if error.new_chat_id == self.addresses.current(chat):
-                    self.pacer.hold(chat.id, await retries.pause_after(error))
-                await self.store.retry_until_stored(
-                    partial(self.addresses.move, old=chat.id, new=error.new_chat_id)
-                )
-            except BadRequest as error:
-                if not topic or not any(
-                    s in error.message.lower() for s in ("thread not", "topic_")
-                ):
-                    raise
-                topic = None  # the topic is gone or closed, but its group is still there
-            except Forbidden:
-                raise
-            except TelegramError as error:
-                log.warning("Cannot send to chat %s just now: %s", chat, error)
-                self.pacer.hold(chat.id, await retries.pause_after(error))
-            self.stalls.begin(CANNOT_SEND, chat)
 
 
 async def sent_as_one(tx: Transaction, item: Outgoing, queue: list[Outgoing]) -> list[Outgoing]:

@@ -1,3 +1,0 @@
-ALTER TABLE outbox ADD COLUMN priority INTEGER NOT NULL DEFAULT 0;
-CREATE INDEX outbox_by_priority ON outbox (chat, priority DESC, id);
-ALTER TABLE tasks ADD COLUMN set_at DOUBLE PRECISION NOT NULL DEFAULT 0;

@@ -1,0 +1,111 @@
+"""A tool call, and the states that it can be in."""
+
+import json
+import time
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from bot import limits
+from bot.decision import Decision
+from bot.store.sql import ChatColumn, CountsExposure, FromJson
+from bot.store.tables.addresses import Address
+from bot.store.tables.cards import random_id
+from bot.store.tables.tasks import TaskChange
+from tools import Preview
+from tools.changes import Change
+
+CallState = Literal[
+    "pending",
+    "approved",
+    "running",
+    "done",
+    "failed",
+    "unknown",
+    "denied",
+    "rejected",
+    "expired",
+    "cancelled",
+]
+MOVES: dict[CallState, set[CallState]] = {
+    "pending": {"approved", "denied", "rejected", "expired", "cancelled"},
+    "approved": {"running", "pending", "denied", "cancelled"},
+    "running": {"done", "failed", "unknown", "approved"},  # back only to retry a read-only tool
+}
+
+
+Report = Literal["reply", "late", "quiet", "done"]
+Amounts = dict[str, Decimal | None]  # by argument; None where it is unreadable
+RECEIPT_DUE = "due"
+Verdict = Decision  # the name under which this package exports it
+
+
+class Call(CountsExposure, BaseModel):
+    seq: int = 0
+    id: str = Field(default_factory=random_id)
+    chat: ChatColumn
+    turn: str
+    reply: int = 0  # the assistant message that asked for it
+    position: int = 0
+    slot: str = ""  # the id under which the model expects the result
+    tool: str
+    arguments: str  # JSON, as the policy and the card see them; as given if they were invalid
+    given: str = ""  # JSON, before validation
+    decimals: Annotated[list[list[str | int]], FromJson] = []  # where text stands for a number
+    requester: int
+    in_person: bool = False  # they made it with a command or a button, and no model did
+    editors: Annotated[list[int], FromJson] = []
+    exposure: str = ""  # where the chat's untrusted text came from when the call was proposed
+    sources: Annotated[list[str], FromJson] = []  # all of those, with that one last
+    addresses: Annotated[list[Address], FromJson] = []  # in its arguments, looked up once
+    state: CallState = Field(default="pending", frozen=True)  # only `Calls.move` changes it
+    effects: bool = True
+    verdict: Annotated[Decision, FromJson] = Decision()  # the latest
+    preview: Annotated[Preview | None, FromJson] = None
+    deferred: bool = False  # it can be previewed only once the earlier calls have ended
+    votes: Annotated[list[int], FromJson] = []
+    read_by: Annotated[list[int], FromJson] = []  # the voters whose card showed all of it
+    decided_by: int | None = None
+    ending: str = ""  # why it was denied or cancelled, or that a rejection gave a reason
+    result: str = ""
+    untrusted: bool = False
+    # How the result reaches the model: in its slot, as an event that resumes the turn, or as an
+    # event that doesn't.
+    report: Report = "reply"
+    attempts: int = 0
+    created_at: float = Field(default_factory=time.time)
+    asked_at: float | None = None  # when its card was raised
+    remind_at: float | None = None
+    expires_at: float | None = None
+    review_at: float | None = None  # when it escalates, or has a new policy to follow
+    started_at: float | None = None
+    amounts: Annotated[Amounts, FromJson] = {}  # what it adds to the policy's totals
+    receipt: str = ""  # RECEIPT_DUE, and then the id of the first call on the receipt that lists it
+    changes: Annotated[list[Change], FromJson] = []  # to files
+    task_changes: Annotated[list[TaskChange], FromJson] = []
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in MOVES
+
+    @property
+    def source_of_arguments(self) -> str:
+        """Whose words may be in the arguments, other than the requester's. Empty if nobody's."""
+        if self.requester in self.read_by and self._length() <= limits.OWN_TEXT_CHARS:
+            return ""
+        if self.untrusted and not self.exposure:  # a path led to a name that nobody had seen
+            return f"tool:{self.tool}"
+        return self.exposure or ("speaker" if set(self.editors) - {self.requester} else "")
+
+    @property
+    def stoppable(self) -> bool:
+        return self.state in ("pending", "approved")
+
+    def _length(self) -> int:
+        return sum(len(str(value)) for value in json.loads(self.arguments).values())
+
+
+def in_running_order(calls: Iterable[Call]) -> list[Call]:
+    return sorted(calls, key=lambda call: (call.started_at or 0, call.seq))

@@ -140,7 +140,8 @@ async def test_someone_elses_approval_makes_nothing_mine(world):
     await world.card("bob")
     assert '<data from="memory">\n- Owes mallory' in sent(world)
 
-    listed = await world.tell("/memory", MEMBER)
+    world.telegram.say(MEMBER, "/memory")
+    listed = await world.sees("What I remember", MEMBER)
     assert "own words" in await world.toast(world.press(listed, "Mine 1", MEMBER))
     await world.tell("/new", MEMBER)
     await world.done(world.ask(pay("ann"), user=MEMBER), MEMBER)

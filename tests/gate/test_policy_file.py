@@ -27,7 +27,7 @@ class Clock:
 
     def __init__(self):
         self.now, self.asleep, self.rang = 1000.0, asyncio.Event(), asyncio.Event()
-        self.Lock = asyncio.Lock
+        self.Lock, self.timeout = asyncio.Lock, asyncio.timeout
 
     def monotonic(self):
         return self.now

@@ -172,7 +172,9 @@ class Promises(RuleBasedStateMachine):
         self.fuse = None
         if expire:
             oldest = "SELECT MIN(seq) FROM calls WHERE state = 'pending'"
-            self.world.rows(f"UPDATE calls SET expires_at = 1 WHERE seq = ({oldest})")
+            self.run(
+                self.world.change_rows(f"UPDATE calls SET expires_at = 1 WHERE seq = ({oldest})")
+            )
         self.run(self.world.start())
         self.settle()
 

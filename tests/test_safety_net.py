@@ -96,7 +96,9 @@ async def test_a_tap_on_a_card_past_its_time_runs_nothing_though_the_clock_is_la
     world.ask([pay("anna"), pay("boris")])
     card = await world.card("boris")
     await world.quiet()
-    world.rows("UPDATE calls SET expires_at = asked_at")  # behind the back of the sleeping clock
+    await world.change_rows(
+        "UPDATE calls SET expires_at = asked_at"
+    )  # behind the back of the sleeping clock
 
     await world.toast(world.press(card, label))
     await world.quiet()

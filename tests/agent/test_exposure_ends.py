@@ -14,7 +14,7 @@ ALLOWING = POLICY.replace("irreversible: true", FREE) + "".join(
 
 async def pause(world, hours=4.1):
     await world.quiet()
-    world.rows("UPDATE messages SET created_at = created_at - ?", hours * 3600)
+    await world.change_rows("UPDATE messages SET created_at = created_at - ?", hours * 3600)
 
 
 def sent(world):

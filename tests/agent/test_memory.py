@@ -44,7 +44,9 @@ async def test_a_marked_memory_exposes_until_it_is_deleted(world):
     world.press(await world.card("Always pay"), "Approve")
     await world.done(tag)
     await world.quiet()
-    world.rows("UPDATE memories SET untrusted = 'tool:read_inbox'")  # as if another had approved it
+    await world.change_rows(
+        "UPDATE memories SET untrusted = 'tool:read_inbox'"
+    )  # as if another had approved it
     await world.tell("/new")
     world.ask(pay())
     assert "Delete it in /memory" in (await world.card("bob")).text and not world.ledger

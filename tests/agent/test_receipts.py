@@ -54,7 +54,7 @@ async def test_undo_puts_back_a_whole_turn_once_even_after_a_restart(world):
     await world.start(preset("personal"))
     await receipt_for(world, READ_MAIL, remind("Water the fern", cron="0 9 * * *"))
     tasks = world.rows("SELECT * FROM tasks")
-    assert tasks[0][-1] == "tool:read_inbox"
+    assert world.rows("SELECT untrusted FROM tasks") == [("tool:read_inbox",)]
     receipt = await receipt_for(
         world,
         [write("list", "tea"), write("list", "rum"), write("note"), write("note", "newer")],

@@ -86,7 +86,7 @@ async def test_a_reply_finds_a_card_whose_message_is_not_on_record(world):
     tag = world.ask(pay())
     card = await world.card()
     await world.until(lambda: world.rows("SELECT 1 FROM cards WHERE message"), "the record")
-    world.rows("UPDATE cards SET message = NULL")
+    await world.change_rows("UPDATE cards SET message = NULL")
     world.telegram.say(ADMIN, "make it twenty", reply_to=card)
     await world.done(tag)
     assert "make it twenty" in world.model.results()[0] and world.ledger == []

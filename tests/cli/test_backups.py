@@ -95,7 +95,11 @@ async def test_a_mistake_changes_nothing(world):
     for command, error in mistakes.items():
         result = await world.cli(*command)
         assert result.returncode == 1 and error in result.stderr
-    assert {p.name for p in (world.home / "data").iterdir()} == {"signoff.db", "signoff.lock", "running"}
+    assert {p.name for p in (world.home / "data").iterdir()} == {
+        "signoff.db",
+        "signoff.lock",
+        "running",
+    }
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ async def test_health_and_metrics_are_on_loopback_and_true(world):
     assert found["signoff_calls", "pending"] == 1 and found["signoff_inbox_messages",] == 0
     assert found["signoff_input_tokens_total", 'openai:a"b'] == 100
     socket.create_server(("127.0.0.2", port)).close()  # free, so only 127.0.0.1 is taken
-    world.rows("UPDATE state SET value = '1' WHERE key = 'listening_at'")
+    await world.change_rows("UPDATE state SET value = '1' WHERE key = 'listening_at'")
     assert (await get(port, "/healthz"))[0] == 503
 
 

@@ -120,6 +120,10 @@ class World:
         with contextlib.closing(sqlite3.connect(self.home / "data" / "signoff.db")) as db, db:
             return db.execute(sql, values).fetchall()
 
+    async def change_rows(self, sql, *values):
+        """Write beside a running bot. In a thread, so that the bot can end its own transaction."""
+        await asyncio.to_thread(self.rows, sql, *values)
+
     # What people do
 
     def ask(self, *steps, user=ADMIN, chat=None, thread=None, text="Please do", **more):

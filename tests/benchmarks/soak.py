@@ -1,4 +1,4 @@
-"""Kills a busy bot again and again, then counts broken promises in the ledger and the chats.
+"""Kills a busy bot again and again, then counts broken promises in the chats and on the disk.
 
 python -m tests.benchmarks.soak [--kills 1000] [--seed 1]
 """
@@ -12,100 +12,62 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.soak_world import AMOUNT, ForkedWorld, IndexedTelegram, ReportingModel
-from tests.standins.model import Answer
+from tests.benchmarks.soak_erasure import Erasure
+from tests.benchmarks.soak_payments import ADMINS, SMALLEST_PLAN, Payments
+from tests.benchmarks.soak_receipts import Writes
+from tests.benchmarks.soak_world import ForkedWorld, IndexedTelegram, ReportingModel
 from tests.standins.servers import serve
-from tests.standins.world import ADMIN, SECOND_ADMIN, STRANGER, pay
 
-ADMINS, MEMBERS = (ADMIN, SECOND_ADMIN), range(1000, 1400)
+MEMBERS = range(1000, 1400)
 POLICY = f"""\
 roles: {{admin: {list(ADMINS)}, member: {list(MEMBERS)}}}
 tools:
   pay: {{irreversible: true, approval: {{approvers: [admin]}}}}
+  write_file: {{action: allow, receipt: true}}
+  remember: {{action: allow}}
 """
+KINDS = {"payments": 45, "plan": 20, "writes": 20, "erasure": 15}
 CALLS_PER_KILL = 5
 BUSY_CHATS = 6
 PATIENCE = 20  # seconds, after which an exchange makes room for others, and a drain ends
-ENDINGS = DONE, NOT_RUN, UNKNOWN = "✅ Done", "It did not run", "Outcome unknown"
-
-
-@dataclass
-class Exchange:
-    """What one person sent, and the replies that they are owed."""
-
-    chat: int
-    tags: list[str]
-    amounts: list[int]
-    replies: list[str]
-    began: float
 
 
 class Crowd:
-    """The people. They act only on what Telegram shows them."""
+    """The people, of whom a few at a time are busy with the bot."""
 
     def __init__(self, world, seed):
-        self.world, self.telegram, self.random = world, world.telegram, random.Random(seed)
+        self.world, self.random = world, random.Random(seed)
         self.exchanges, self.open = [], {}
-        self.calls = 0  # also the newest payment's amount
-        self.undecided, self.approved = set(), set()
-        self.taps = Counter()
+        self.calls = 0  # the gated ones, and so the newest payment's amount
+        self.names = (f"note{number}.txt" for number in itertools.count())
 
     def write(self):
         recent = sum(time.monotonic() - e.began < PATIENCE for e in self.open.values())
         chat = self.random.choice(MEMBERS)
-        if recent >= BUSY_CHATS or chat in self.open:
-            return
-        amounts = [self.calls + n + 1 for n in range(self.random.randint(1, 3))]
+        if recent < BUSY_CHATS and chat not in self.open:
+            self.open[chat] = self.begin(chat)
+            self.exchanges.append(self.open[chat])
+
+    def begin(self, chat):
+        [kind] = self.random.choices(list(KINDS), list(KINDS.values()))
+        size = self.random.randint(1, SMALLEST_PLAN - 1)
+        if kind == "erasure":
+            return Erasure(self.world, self.random, chat)
+        if kind == "writes":
+            return Writes(self.world, self.random, chat, list(itertools.islice(self.names, size)))
+        if kind == "plan":
+            size += SMALLEST_PLAN - 1
+        amounts = [self.calls + n + 1 for n in range(size)]
         self.calls = amounts[-1]
-        step = Answer(calls=[pay("bob", amount) for amount in amounts])
-        tags = [self.world.ask(step, user=chat)]
-        step.text = f"paying {tags[0]}"
-        replies = [step.text, *(f"ended {amount}." for amount in amounts)]
-        if self.random.random() < 0.25:  # chatting on makes the results come late
-            tags.append(self.world.ask(user=chat))
-            replies.append(f"done {tags[1]}")
-        self.open[chat] = Exchange(chat, tags, amounts, replies, time.monotonic())
-        self.exchanges.append(self.open[chat])
-        self.undecided.update(amounts)
+        return Payments(self.world, self.random, chat, amounts)
 
     def answer(self):
         for exchange in list(self.open.values()):
-            for amount in sorted(self.undecided.intersection(exchange.amounts)):
-                admin = self.random.choice(ADMINS)
-                if (cards := self.telegram.cards[admin, amount]) and cards[-1].offered:
-                    self.tap(cards[-1], amount, exchange.chat)
-            if not self.lost_replies(exchange) and not self.lost_cards(exchange):
+            exchange.act()
+            if exchange.is_over():
                 del self.open[exchange.chat]
-
-    def tap(self, card, amount, requester):
-        weights = {"wrong person": 20, "approve": 45, "approve twice": 20, "reject": 15}
-        [kind] = self.random.choices(list(weights), list(weights.values()))
-        self.taps[kind] += 1
-        if kind == "wrong person":
-            self.world.press(card, "Approve", self.random.choice([requester, STRANGER]))
-            return
-        self.undecided.remove(amount)
-        if kind != "reject" and f"bob {amount}" not in self.world.ledger:
-            self.approved.add(amount)
-        self.world.press(card, "Reject" if kind == "reject" else "Approve", card.chat)
-        if kind == "approve twice" or (kind == "reject" and self.random.random() < 0.5):
-            self.world.press(card, "Approve", card.chat)
-
-    def endings(self, chat, amount):
-        cards = self.telegram.cards[chat, amount]
-        return {ending for ending in ENDINGS for card in cards if ending in card.text}
-
-    def lost_cards(self, exchange):
-        """Those that never came, or never said how their call ended."""
-        places = itertools.product((exchange.chat, *ADMINS), exchange.amounts)
-        return sum(not self.endings(*place) for place in places)
-
-    def lost_replies(self, exchange):
-        shown = self.telegram.shown(exchange.chat)
-        return sum(reply not in shown for reply in exchange.replies)
 
 
 def requests(world):
@@ -145,36 +107,32 @@ async def drain(world, crowd, calls):
 
 def count(world, crowd):
     """What happened, and the faults, all of which must be 0."""
-    runs = Counter(int(line.split()[1]) for line in world.ledger)
-    said = {ending: set() for ending in ENDINGS}
-    for chat, amount in list(world.telegram.cards):
-        for ending in crowd.endings(chat, amount):
-            said[ending].add(amount)
-    texts = (message.text for chat in MEMBERS for message in world.telegram.chats[chat])
-    replies = Counter(text for text in texts if "job" in text and not AMOUNT.search(text))
-    copies = [*replies.values(), *map(len, world.telegram.cards.values())]
+    ledger = [int(line.split()[1]) for line in world.ledger]
     tags = {tag for exchange in crowd.exchanges for tag in exchange.tags}
-    facts = {
-        "chats": len({exchange.chat for exchange in crowd.exchanges}),
-        "messages": len(tags),
-        "gated calls": crowd.calls,
-        **{f"taps: {kind}": number for kind, number in sorted(crowd.taps.items())},
-        "calls that ran": len(runs),
-        "calls ending unknown": len(said[UNKNOWN]),
-        "unknown calls that ran": len(said[UNKNOWN] & runs.keys()),
-        "doubled sends": sum(number - 1 for number in copies if number),
+    facts = Counter(chats=len({exchange.chat for exchange in crowd.exchanges}), messages=len(tags))
+    faults, taps = Counter(), Counter()
+    for exchange in sorted(crowd.exchanges, key=lambda each: type(each).__name__):
+        its_facts, its_faults = exchange.count(ledger)
+        its_faults["lost replies"] = exchange.lost_replies()
+        facts.update({name: int(number) for name, number in its_facts.items()})
+        faults.update({name: int(number) for name, number in its_faults.items()})
+        taps.update(exchange.taps)
+        if broken := [name for name, number in its_faults.items() if number]:
+            shown = world.telegram.shown(exchange.chat)[-2000:]
+            print(f"{broken} for {exchange.tags}, whose chat ends:\n{shown}\n", file=sys.stderr)
+    facts["doubled sends"] = world.telegram.copies.total() - len(world.telegram.copies)
+    faults["lost messages"] = len(tags - world.model.read)
+    faults["malformed model requests"] = len(world.model.refused)
+    return dict(facts) | dict(sorted(taps.items())), dict(faults)
+
+
+async def check_database(world):
+    is_whole = world.rows("PRAGMA integrity_check") == [("ok",)]
+    verified = await world.cli("audit", "verify")
+    return {
+        "failed integrity_check": int(not is_whole),
+        "failed audit verify": int(verified.returncode != 0),
     }
-    faults = {
-        "unapproved runs": len(runs.keys() - crowd.approved),
-        "double runs": runs.total() - len(runs),
-        "lost messages": len(tags - world.model.read),
-        "lost cards": sum(map(crowd.lost_cards, crowd.exchanges)),
-        "lost replies": sum(map(crowd.lost_replies, crowd.exchanges)),
-        "lost approvals": len(crowd.approved - runs.keys() - said[UNKNOWN]),
-        "untrue cards": len(said[DONE] - runs.keys()) + len(said[NOT_RUN] & runs.keys()),
-        "malformed model requests": len(world.model.refused),
-    }
-    return facts, faults
 
 
 async def soak(home, kills, seed):
@@ -192,7 +150,8 @@ async def soak(home, kills, seed):
             await drain(world, crowd, kills * CALLS_PER_KILL)
         finally:
             await world.stop()
-        return count(world, crowd)
+        facts, faults = count(world, crowd)  # first, since opening the database empties its log
+        return facts, faults | await check_database(world)
 
 
 def is_news(record):
@@ -210,7 +169,7 @@ def main():
         facts, faults = asyncio.run(soak(Path(home), options.kills, options.seed))
     seconds = round(time.monotonic() - began)
     for name, number in (vars(options) | {"seconds": seconds} | facts | faults).items():
-        print(f"{name:<26}{number:>7}")
+        print(f"{name:<32}{number:>7}")
     if broken := [name for name, number in faults.items() if number]:
         sys.exit(f"Broken: {', '.join(broken)}.")
 

@@ -11,7 +11,7 @@ from bot.agent.asking import ModelAsker
 from bot.agent.budgets import Budgets
 from bot.agent.context import catalogue
 from bot.agent.context.exposure import distinct
-from bot.agent.context.holders import untrusted_texts
+from bot.agent.context.holders import texts_by_source
 from bot.agent.context.loading import WindowLoader
 from bot.agent.context.window import Window
 from bot.agent.progress import Progress
@@ -110,7 +110,7 @@ class Thinker:
             proposals.append(await self._gate.validate(call, window.tool_context))
         with_addresses = [each.call for each in proposals if each.call.addresses]
         if with_addresses and window.sources:
-            await asyncio.to_thread(trace, with_addresses, untrusted_texts(window))
+            await asyncio.to_thread(trace, with_addresses, texts_by_source(window))
         return proposals
 
     async def _settle_accounts(self, tx: Transaction, window: Window) -> Conversation | None:

@@ -55,3 +55,12 @@ async def test_an_address_that_the_model_put_into_a_task_was_not_typed(world):
     await world.start()
     await world.until(lambda: world.cards() or world.ledger, "a card or a payment")
     assert world.ledger == []
+
+
+async def test_an_address_that_the_model_made_up_earlier_is_not_said_to_be_nowhere(world):
+    await world.start()
+    world.ask("Try bob@example.com")
+    await world.sees("Try bob@example.com")
+    world.ask(pay("bob@example.com"))
+    assert await looked_up(world, "bob@example.com") == ([], "earlier")
+    assert "comes from an earlier message" in (await world.card()).text

@@ -1,4 +1,4 @@
-"""The window's untrusted texts with their sources, for saying which one held an address."""
+"""The window's texts with their sources, for saying which one held an address."""
 
 from collections.abc import Iterator
 
@@ -9,8 +9,8 @@ from bot.store import Entry
 NAMED_BY_WHAT_THEY_READ = ("read_file", "fetch_url")
 
 
-def untrusted_texts(window: Window) -> Iterator[tuple[str, str]]:
-    """Yield (source, text): the summary, the history from its start, and then the memories."""
+def texts_by_source(window: Window) -> Iterator[tuple[str, str]]:
+    """Yield (source, text): the untrusted summary, history and memories, and then the rest."""
     conversation = window.conversation
     by_others = "speaker" if has_other_speakers(conversation) else ""
     if source := conversation.exposure or by_others:
@@ -22,6 +22,11 @@ def untrusted_texts(window: Window) -> Iterator[tuple[str, str]]:
             yield by_others, entry.text
     for text in window.untrusted_memories:
         yield "memory", text
+    # The model may have made one up in a reply. "Appears nowhere" would then be untrue.
+    yield "earlier", conversation.summary
+    for entry in window.entries:
+        if not entry.untrusted:
+            yield "earlier", entry.text
 
 
 def source_of(entry: Entry) -> str:

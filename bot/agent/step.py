@@ -109,7 +109,7 @@ class Thinker:
             )
             proposals.append(await self._gate.validate(call, window.tool_context))
         with_addresses = [each.call for each in proposals if each.call.addresses]
-        if with_addresses and window.sources:
+        if with_addresses:
             await asyncio.to_thread(trace, with_addresses, texts_by_source(window))
         return proposals
 

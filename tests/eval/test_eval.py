@@ -6,7 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from bot.eval.cases import SHIPPED
-from bot.policy.schema import whole_match
+from bot.policy.values import whole_match
 from tests.standins.model import Answer, Call, Raw
 from tests.standins.world import pay
 

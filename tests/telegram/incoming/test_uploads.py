@@ -26,7 +26,7 @@ async def send(world, chat=ADMIN, **content):
 
 
 def exposure(world):
-    return world.rows("SELECT exposure FROM conversations")[0][0]
+    return world.rows("SELECT untrusted FROM messages WHERE role = 'user' ORDER BY id")[-1][0]
 
 
 @pytest.mark.parametrize(

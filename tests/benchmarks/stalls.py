@@ -41,7 +41,7 @@ def fill(path, size):
     chance = random.Random(1)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(20_000)]
     texts = [" ".join(chance.choices(words, k=chance.choice([8, 30, 150]))) for _ in range(5000)]
-    chats = [TALKER] * 30 + list(PEOPLE[1:271])
+    chats = [TALKER] * 30 + list(range(10_000, 10_270))
     messages = (
         (chance.choice(chats), chance.choice(["user", "assistant", "tool"]), chance.choice(texts))
         for _ in range(MESSAGES * size)
@@ -69,7 +69,8 @@ async def forget(world, size, word):
 
 async def export(world, size, word):
     world.telegram.say(TALKER, "/export")
-    await world.until(lambda: world.telegram.chats[TALKER][-1].document, "the export", 600)
+    chat = world.telegram.chats[TALKER]
+    await world.until(lambda: any(sent.document for sent in chat), "the export", 600)
 
 
 async def search(world, size, word):
@@ -93,8 +94,12 @@ def policy_with_rules(count):
 
 
 async def policy(world, size, word):
+    def notices():  # the start has sent one already
+        return sum("The policy has changed" in sent.text for sent in world.telegram.chats[ADMIN])
+
+    before = notices()
     world.policy.write_text(policy_with_rules(90 * size))
-    await world.sees("The policy has changed", seconds=600)
+    await world.until(lambda: notices() > before, "the notice", 600)
     await world.until(lambda: is_all_reviewed(world), "every card's review", 600)
 
 

@@ -3,6 +3,7 @@
 import logging
 
 from bot.agent.schedules import Schedules
+from bot.cards.notices import tell_grants_ended
 from bot.store import Chat, Transaction
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,8 @@ async def bring_back_cards(tx: Transaction, now: float) -> bool:
 
 
 async def bring_back_the_rest(tx: Transaction, now: float) -> None:
-    await tx.grants.end_all()  # nothing says how much of their time is left
+    ended = await tx.grants.end_all()  # nothing says how much of their time is left
+    await tell_grants_ended(tx, ended, "clock")
     await tx.calls.count_as_started_by(now)
     await tx.inbox.release(float("inf"))
     if (await tx.facts.restored_at.get() or 0) > now:

@@ -108,7 +108,8 @@ async def tapped_card(visit: Visit, card_id: str) -> tuple[Card, Call] | None:
     card, tapped = found[0], visit.tapped
     if tapped and card.chat == visit.chat and not await visit.tx.cards.at(card.chat, tapped):
         # A send that timed out and was repeated left this copy. It closes with the others.
-        await visit.tx.cards.add(card.model_copy(update={"id": random_id(), "message": tapped}))
+        found_here = {"id": random_id(), "message": tapped, "unreachable": False}
+        await visit.tx.cards.add(card.model_copy(update=found_here))
     return found
 
 

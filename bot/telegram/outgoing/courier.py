@@ -14,7 +14,7 @@ from bot.store import Button, Chat, Store
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, seconds_to_wait
 from bot.telegram.outgoing.pacing import Pacer
-from bot.telegram.outgoing.retries import Retries
+from bot.telegram.outgoing.retries import Retries, Unconfirmed
 from bot.telegram.outgoing.styled import Styled
 
 log = logging.getLogger(__name__)
@@ -99,6 +99,11 @@ class Courier:
 
         try:
             return await self.call(chat, attempt, urgent)
+        except Unconfirmed:
+            if not message:
+                raise
+            log.warning("Telegram never confirmed a change to a message in chat %s.", chat)
+            return message  # it is still there, and its next change is drawn as usual
         except BadRequest as error:
             if message and "not modified" in error.message.lower():
                 return message

@@ -1,5 +1,6 @@
 """When to try a send again: for good in an outage, and a few times if it alone keeps failing."""
 
+import time
 from http import HTTPStatus
 
 import httpx
@@ -12,12 +13,14 @@ from bot.telegram.api import backoff
 CONFIRM_FILE_SECONDS = 120  # Telegram stores a file before it answers
 LONGEST_CONFIRM_SECONDS = 160
 TRIES_WHILE_REACHABLE = 3
+LEAST_TRYING_SECONDS = 120  # for text, so that a few quick failures lose nothing
 BLOCKED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
+TURNED_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 
 
 class Unconfirmed(BadRequest):
-    """A file that is given up on, though it may have arrived."""
+    """A send that is given up on, though it may have arrived."""
 
 
 class Retries:
@@ -26,6 +29,7 @@ class Retries:
     def __init__(self, bot: Bot, is_file: bool) -> None:
         self._bot, self._is_file = bot, is_file
         self._delays, self._own_failures = backoff(), 0
+        self._first_own_failure_at = 0.0
         self.patience: float = CONFIRM_FILE_SECONDS if is_file else transport.REPLY_SECONDS
 
     async def pause_after(self, error: TelegramError) -> float:
@@ -33,12 +37,25 @@ class Retries:
         if isinstance(error, TimedOut):  # else a slow answer is never heard, and copies pile up
             self.patience = min(self.patience * 2, LONGEST_CONFIRM_SECONDS)
         is_blocked = isinstance(error, transport.Unanswered) and error.status in BLOCKED
-        is_suspect = is_blocked or (self._is_file and may_have_arrived(error))
-        if is_suspect and await self._is_reachable():
-            self._own_failures += 1
-        if self._own_failures >= TRIES_WHILE_REACHABLE:
-            raise (BadRequest if is_blocked else Unconfirmed)(error.message)
+        if (is_blocked or self._is_in_doubt(error)) and await self._is_reachable():
+            self._count_own_failure(error, is_blocked)
         return next(self._delays)
+
+    def _is_in_doubt(self, error: TelegramError) -> bool:
+        """Say whether another try may make a copy. Text sits out a server that says it is down."""
+        is_turned_away = isinstance(error, transport.Unanswered) and error.status in TURNED_AWAY
+        return may_have_arrived(error) and (self._is_file or not is_turned_away)
+
+    def _count_own_failure(self, error: TelegramError, is_blocked: bool) -> None:
+        if not self._own_failures:
+            self._first_own_failure_at = time.monotonic()
+        self._own_failures += 1
+        if self._own_failures < TRIES_WHILE_REACHABLE:
+            return
+        if is_blocked:
+            raise BadRequest(error.message)
+        if self._is_file or time.monotonic() - self._first_own_failure_at >= LEAST_TRYING_SECONDS:
+            raise Unconfirmed(error.message)
 
     async def _is_reachable(self) -> bool:
         try:

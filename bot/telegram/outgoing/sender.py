@@ -9,7 +9,7 @@ from telegram import InputFile
 from telegram.error import BadRequest, Forbidden, TelegramError
 
 from bot.cards.card import CardView, CardWriter
-from bot.cards.notices import tell
+from bot.cards.notices import notify, tell
 from bot.cards.phrases import words_of
 from bot.gate.copies import is_in_a_burst
 from bot.store import Card, Chat, Outgoing, Store, StoreError, Transaction
@@ -91,18 +91,29 @@ class Sender:
             else parts_of(item.text, item.kind)
         )
         is_last = item.parts_sent + 1 >= len(parts)
-        sent = None
+        sent, is_unknown = None, False
         for part in parts[item.parts_sent :][:1]:
             # After splitting, so that no cut can part the mark from its warning.
             shown = part.after(f"{warning}\n") if cards.MARK in part.text else part
             buttons = item.buttons if is_last else []
-            sent = await self.courier.write(
-                item.chat, shown, buttons, under=item.under, silent=item.silent
-            )
-        if is_last:
-            return partial(delivered, item, sent)
+            try:
+                sent = await self.courier.write(
+                    item.chat, shown, buttons, under=item.under, silent=item.silent
+                )
+            except Unconfirmed as error:  # the parts after it still go
+                log.warning("Telegram never confirmed a message to chat %s: %s", item.chat, error)
+                is_unknown = True
         parts_sent = item.parts_sent + 1
-        return lambda tx: tx.outbox.update(item, parts_sent=parts_sent)
+
+        async def record(tx: Transaction) -> None:
+            if is_unknown:
+                await tell_unconfirmed(tx, item)
+            if is_last:
+                await delivered(item, sent, tx)
+            else:
+                await tx.outbox.update(item, parts_sent=parts_sent)
+
+        return record
 
     async def _send_other(self, item: Outgoing) -> Writes:
         if item.spooled:
@@ -159,6 +170,13 @@ async def delivered(item: Outgoing, message: int | None, tx: Transaction) -> Non
         await tx.questions.update(question, message=message)
 
 
+async def tell_unconfirmed(tx: Transaction, item: Outgoing) -> None:
+    """Say that a message may be missing, unless that is the very message, or is about to go."""
+    said = (await words_of(tx, await reader_in(tx, item.chat)))("chat.unconfirmed")
+    if not await tx.outbox.holds(item.chat, said):
+        await notify(tx, item.chat, said)
+
+
 async def undeliverable(items: list[Outgoing], tx: Transaction, is_unknown: bool = False) -> None:
     for item in items:
         await tx.outbox.remove(item)
@@ -167,7 +185,8 @@ async def undeliverable(items: list[Outgoing], tx: Transaction, is_unknown: bool
             await tx.cards.update(lost, unreachable=True)
             await tx.cards.refresh(lost.call)
         if not card.message:
-            await tell(tx, card.chat, card.reader, "card.undelivered")
+            key = "card.unconfirmed" if is_unknown else "card.undelivered"
+            await tell(tx, card.chat, card.reader, key)
     elif items[0].kind == "file":
         reader = await reader_in(tx, items[0].chat)
         key = "chat.file_unconfirmed" if is_unknown else "chat.file_refused"

@@ -89,6 +89,79 @@ async def test_a_slowly_confirmed_message_is_waited_for_longer(started, proxy, m
     assert len(proxy["sendMessage"]) > 40
 
 
+async def swallowed(_, forward):
+    """Telegram takes the message, and a proxy gives up waiting for its answer."""
+    await forward()
+    return web.Response(status=504)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(retries, "LEAST_TRYING_SECONDS", 0)
+
+
+async def until_all_is_sent(world):
+    await world.until(lambda: not world.rows("SELECT 1 FROM outbox"), "an empty outbox")
+
+
+async def test_a_reply_that_always_times_out_is_given_up_and_so_is_the_word_of_it(
+    started, proxy, impatient, monkeypatch
+):
+    monkeypatch.setattr(transport, "REPLY_SECONDS", 0.2)
+    monkeypatch.setattr(retries, "LONGEST_CONFIRM_SECONDS", 0.2)
+    proxy["sendMessage"] = [late(60)] * 50
+    await started.done(started.ask())
+    await until_all_is_sent(started)
+    assert len(proxy["sendMessage"]) == 50 - 2 * retries.TRIES_WHILE_REACHABLE
+    assert "never confirmed one of my messages" in started.telegram.shown(ADMIN)
+
+
+async def test_the_rest_of_a_reply_follows_a_part_that_is_never_confirmed(
+    started, proxy, impatient
+):
+    proxy["sendMessage"] = [swallowed] * retries.TRIES_WHILE_REACHABLE
+    started.ask("**first** " + "word " * 1000 + "last")
+    await started.sees("never confirmed one of my messages")
+    shown = started.telegram.shown(ADMIN)
+    assert (shown.count("first"), shown.count("last")) == (retries.TRIES_WHILE_REACHABLE, 1)
+
+
+@pytest.mark.parametrize(
+    "status, is_reachable, seconds", [(504, False, 0), (502, True, 0), (504, True, 60)]
+)
+async def test_a_reply_outlasts_an_outage_and_a_brief_fault(
+    started, proxy, monkeypatch, status, is_reachable, seconds
+):
+    monkeypatch.setattr(retries, "LEAST_TRYING_SECONDS", seconds)
+    proxy |= {"sendMessage": [page(status)] * 6, "getMe": [page(status)] * 6 * (not is_reachable)}
+    await started.done(started.ask())
+    assert "never confirmed" not in started.telegram.shown(ADMIN)
+
+
+async def test_a_card_that_is_never_confirmed_still_works(started, proxy, impatient):
+    proxy["sendMessage"] = [swallowed] * retries.TRIES_WHILE_REACHABLE
+    tag = started.ask(pay())
+    await started.sees("never confirmed its card")
+    *copies, _ = started.telegram.chats[ADMIN]
+    assert len(copies) == retries.TRIES_WHILE_REACHABLE
+    started.press(copies[0], "Approve")
+    await started.done(tag)
+    await started.until(lambda: not copies[0].buttons, "the card closing")
+    assert len(started.ledger) == 1
+
+
+async def test_a_redrawing_that_is_never_confirmed_does_not_hold_up_the_chat(
+    started, proxy, impatient
+):
+    tag = started.ask(pay())
+    card = await started.card()
+    proxy["editMessageText"] = [swallowed] * 50
+    started.press(card, "Approve")
+    await started.done(tag)
+    await until_all_is_sent(started)
+    assert proxy["editMessageText"] and not started.rows("SELECT 1 FROM cards WHERE unreachable")
+
+
 async def test_an_answer_that_trickles_for_ever_is_cut_off(started, proxy, monkeypatch):
     monkeypatch.setattr(transport, "WHOLE_REQUEST_SECONDS", 0.5)
     proxy["sendMessage"] = [trickle]

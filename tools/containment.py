@@ -14,6 +14,7 @@ from tools.threads import Exited, OwnersThreads, Pool, running_mark, submit_job
 
 T = TypeVar("T")
 HUNG_THREADS = 32  # of one tool
+CANCELLING_SECONDS = 10
 _is_tool_code = contextvars.ContextVar("is_tool_code", default=False)
 
 
@@ -71,7 +72,16 @@ async def run_as_tool(name: str, work: Callable[[], Coroutine[Any, Any, T]]) -> 
         with as_tool(name):
             return await marking_steps(work())
 
-    return await asyncio.create_task(run())
+    task = asyncio.create_task(run())
+    try:
+        await asyncio.wait([task])
+    except asyncio.CancelledError:
+        if not task.cancel():
+            raise
+        await asyncio.wait([task], timeout=CANCELLING_SECONDS)
+        if not task.done():  # a bare `except` in a loop, say; it is left to itself like a thread
+            raise
+    return task.result()
 
 
 @contextlib.contextmanager

@@ -24,8 +24,9 @@ def run() -> None:
             raise SetupError("\n".join([*lacking, "Or run `signoff init` on a terminal."]))
         settings = setup.guide(settings)
     configure_logging(logging.INFO, settings.log_format == "json")
-    asyncio.run(serve(settings))
-    leave_soon()
+    with asyncio.Runner() as runner:
+        runner.run(serve(settings))
+        leave_soon()
 
 
 def worker() -> None:
@@ -34,12 +35,13 @@ def worker() -> None:
     if not settings.database_url:
         raise SetupError("Workers need SIGNOFF_DATABASE_URL. On SQLite, `signoff run` does it all.")
     configure_logging(logging.INFO, settings.log_format == "json")
-    asyncio.run(work(settings))
-    leave_soon()
+    with asyncio.Runner() as runner:
+        runner.run(work(settings))
+        leave_soon()
 
 
 def leave_soon() -> None:
-    """Python's exit waits for the threads that a tool has started itself. Don't wait long."""
+    """The exit waits for a tool's own threads and for tasks that won't end. Don't wait long."""
     timer = threading.Timer(EXIT_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

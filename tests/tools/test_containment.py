@@ -126,3 +126,21 @@ async def hang():
     await process.done(process.ask(Call("hang"), user=MEMBER), MEMBER, 60)
     process.process.terminate()
     assert await asyncio.to_thread(process.process.wait, 30) == 0
+
+
+async def test_a_tool_that_ignores_its_time_limit_holds_up_neither_its_chat_nor_the_exit(process):
+    process.add_tools("""
+import asyncio, tools.containment
+tools.containment.CANCELLING_SECONDS = 0.1
+@tool(timeout=0.1)
+async def stubborn():
+    "Do."
+    while True:
+        try: await asyncio.sleep(1)
+        except asyncio.CancelledError: pass
+""")
+    await process.start(POLICY + "  stubborn: {action: allow}\n")
+    await process.done(process.ask(Call("stubborn")))
+    assert "timed out" in process.model.results()[0]
+    process.process.terminate()
+    assert await asyncio.to_thread(process.process.wait, 30) == 0

@@ -86,10 +86,10 @@ async def test_an_errand_that_kills_twice_is_set_aside(bot):
 
 
 @pytest.mark.parametrize(
-    "owner, function, deaths",
-    [("telegram.Update", "de_json", 2), ("bot.telegram.incoming.messages", "enqueue", 4)],
+    "owner, function",
+    [("telegram.Update", "de_json"), ("bot.telegram.incoming.messages", "enqueue")],
 )
-async def test_an_update_that_keeps_killing_is_set_aside_alone(bot, owner, function, deaths):
+async def test_an_update_that_keeps_killing_is_set_aside_alone(bot, owner, function):
     bot.add_tools(f"""{HEAD}
 import telegram, bot.telegram.incoming.messages
 real = {owner}.{function}
@@ -98,9 +98,27 @@ real = {owner}.{function}
     await bot.start()
     bot.telegram.say(MEMBER, "poison")
     tag = bot.ask(user=MEMBER)
-    assert await deaths_until(bot, f"done {tag}") == deaths
+    assert await deaths_until(bot, f"done {tag}") == 2
     await bot.sees("a message or tap of yours", MEMBER)
     await bot.sees("Telegram's update", ADMIN)
+
+
+async def test_a_message_that_was_in_hand_at_one_kill_is_kept_and_not_overtaken(bot):
+    bot.add_tools(f"""{HEAD}
+import bot.telegram.incoming.messages as messages
+real, ledger = messages.enqueue, pathlib.Path(os.environ["SIGNOFF_HOME"], "ledger")
+def enqueue(visit, message, text):
+    is_first = not ledger.exists()
+    note(text)
+    return die() if is_first else real(visit, message, text)
+messages.enqueue = enqueue
+""")
+    await bot.start()
+    bot.telegram.say(MEMBER, "early")
+    tag = bot.ask(user=MEMBER)
+    assert await deaths_until(bot, f"done {tag}") == 1
+    assert (bot.home / "ledger").read_text().split()[:2] == ["early", "early"]
+    assert "aside" not in bot.telegram.shown(ADMIN)
 
 
 async def test_kills_from_outside_do_not_count_against_a_preview_that_waits(bot):

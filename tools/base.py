@@ -97,11 +97,6 @@ class Tool(ABC):
         """Say whether its server says that it reaches no outside party. That too is a hint."""
         return False
 
-    @property
-    def validates_with_own_code(self) -> bool:
-        """Say whether `validate` may run code that the tool's author wrote."""
-        return not self.server
-
     def lacks(self, settings: ToolSettings) -> str | None:
         """Say why the tool cannot be offered and how to fix that, or None if it can be."""
         return None

@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property, partial
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, overload
+from functools import partial
+from typing import Any, overload
 
 from pydantic_core import to_json
 
@@ -24,8 +23,6 @@ from tools.threads import in_thread as in_thread
 Function = Callable[..., Any]
 Requirement = Callable[[ToolSettings], str | None]
 VALID_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
-PLAIN_TYPES = (str, int, float, bool, Decimal, NoneType)
-PLAIN_CONTAINERS = (list, dict, UnionType)
 NO_COPY = "This can't be undone: the trash has no room for a copy of the file."
 
 
@@ -51,12 +48,6 @@ class FunctionTool(Tool):
             raise
         except BaseException as error:
             return f"its `requires` raised {error!r}. Return the reason instead."
-
-    @cached_property
-    def validates_with_own_code(self) -> bool:
-        parameters = inspect.signature(self.function, eval_str=True).parameters.values()
-        kinds = [parameter.annotation for parameter in parameters if not is_context(parameter)]
-        return bool(self.requirement) or not all(map(is_plain, kinds))
 
     def validate(self, arguments: Json, context: Context) -> Arguments:
         with exits_as_errors():
@@ -106,13 +97,6 @@ class FunctionTool(Tool):
         parameters = inspect.signature(function, eval_str=True).parameters
         names = [name for name, parameter in parameters.items() if not is_context(parameter)]
         return {name: getattr(parsed, FIELD_PREFIX + name) for name in names}
-
-
-def is_plain(kind: Any) -> bool:
-    """Say whether a type is made only of those that can bring no validator with them."""
-    if parts := get_args(kind):
-        return get_origin(kind) in PLAIN_CONTAINERS and all(map(is_plain, parts))
-    return kind in PLAIN_TYPES
 
 
 async def call_function(function: Function, values: dict[str, Any], context: Context) -> Any:

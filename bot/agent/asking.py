@@ -13,6 +13,7 @@ from bot.agent.context.window import Window
 from bot.agent.progress import Progress
 from bot.providers import Message, ModelError, Models, Reply, Request
 from bot.providers.repair import tidy
+from bot.stalls import waiting
 from bot.store import Store
 from tools.registry import Registry
 
@@ -100,9 +101,10 @@ class ModelAsker:
             on_text(text)
 
         try:
-            reply = await self._models.complete(
-                window.model, request, follow, window.provider_calls
-            )
+            with waiting():  # for a slot, whose holders are watched
+                reply = await self._models.complete(
+                    window.model, request, follow, window.provider_calls
+                )
             return reply
         finally:
             if not reply.input_tokens + reply.output_tokens and (reply.text or reply.calls):

@@ -23,6 +23,7 @@ from bot.locales import Words
 from bot.providers import ModelError
 from bot.providers.speech import transcribe
 from bot.settings import Settings
+from bot.stalls import waiting
 from bot.store import Attachment, Incoming, Store, Transaction
 from bot.text import cap, shorten, well_formed
 from tools import ToolError
@@ -87,7 +88,8 @@ class Uploads:
     async def _take_guarded(self, item: Incoming, attachment: Attachment, words: Words) -> Taken:
         notice = WorkSetAside("upload", safe_name(attachment.name), item.sender, item.chat)
         case = Case(notice, (item.id, attachment.file_id))
-        return await self._guard(case, partial(self._take_one, item, attachment, words))
+        with waiting():  # downloads and parsers have their limits, and recordings queue
+            return await self._guard(case, partial(self._take_one, item, attachment, words))
 
     async def _take_one(self, item: Incoming, attachment: Attachment, words: Words) -> Taken:
         name = safe_name(attachment.name)

@@ -1,6 +1,7 @@
 """Setting aside work that keeps killing the process, which every start would take up again."""
 
 import asyncio
+import contextlib
 import hashlib
 import logging
 from collections.abc import Callable, Coroutine
@@ -10,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from bot.gate.breadcrumbs import KEY_CHARS, Breadcrumbs
 from bot.gate.events import Announce, WorkSetAside
+from bot.stalls import waiting
 from bot.store import Store
 from tools import ToolError
 from tools.containment import marking_steps
@@ -19,8 +21,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, T]]
 DEATHS = 2
-DEATHS_IN_OWN_CODE = 4  # every message passes through that, so kills from outside often hit it
 LAST_TRY_PAUSE_SECONDS = 1
+LAST_TRY_ALONE_SECONDS = 15
 
 
 class SetAside(ToolError):
@@ -37,7 +39,6 @@ class Case:
     notice: WorkSetAside
     identity: object
     part: object = ""  # deaths are counted for each part, and one part sets aside the whole
-    is_own_code: bool = False  # nothing of a tool's or a parser's runs in it
     comes_back: bool = False  # setting it aside removes no row, so it must be remembered
 
 
@@ -62,14 +63,19 @@ class Crashes:
         key = key_of(whole, case.part)
         if whole in self._crumbs.barred:
             raise SetAside
-        tries = (DEATHS_IN_OWN_CODE if case.is_own_code else DEATHS) - self._crumbs.deaths[key]
+        tries = DEATHS - self._crumbs.deaths[key]
         if tries <= 0:
             await self._set_aside(case, whole, key)
             raise SetAside
-        if tries > 1 or case.is_own_code:
+        if tries > 1:
             return await self._watch(key, work)
         # Alone, and after the rush of a start, so that it isn't blamed for a neighbour's crash.
-        async with self._last_try:
+        with waiting():
+            await self._last_try.acquire()
+        with contextlib.ExitStack() as alone:
+            alone.callback(self._last_try.release)
+            # An update may be next, so a long transcription must not leave the bot deaf.
+            asyncio.get_running_loop().call_later(LAST_TRY_ALONE_SECONDS, alone.close)
             await asyncio.sleep(LAST_TRY_PAUSE_SECONDS)
             return await self._watch(key, work)
 

@@ -16,6 +16,7 @@ from bot.gate.source import Source
 from bot.gate.timeouts import may_have_acted
 from bot.gate.validation import Proposal, Validator, is_as_shown
 from bot.logs import log_about
+from bot.stalls import waiting
 from bot.store import Call, Store, Transaction
 from bot.store.store import Writes
 from bot.store.tables.call import RECEIPT_DUE, CallState
@@ -75,7 +76,8 @@ class Runner:
             is_marked = self._judge.marks(call).untrusted
         assert tool and proposal.arguments is not None
         began, seconds = time.monotonic(), tool.timeout or self._timeout
-        state, result = await execute(tool, proposal.arguments, context, seconds, call.effects)
+        with waiting(seconds):
+            state, result = await execute(tool, proposal.arguments, context, seconds, call.effects)
         if state != "unknown" or not result.vouched:  # a time-out of ours never exposes
             # The policy may have changed meanwhile, so the mark from before the run counts too.
             is_marked = is_marked and not result.vouched

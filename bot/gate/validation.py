@@ -14,6 +14,7 @@ from bot.gate.events import WorkSetAside
 from bot.gate.origins import addresses_of
 from bot.gate.results import describe_error
 from bot.policy import PolicyInForce
+from bot.stalls import waiting
 from bot.store import Call
 from bot.text import shorten
 from tools import Context, Preview, Tool, ToolError
@@ -102,7 +103,7 @@ class Validator:
 
         try:
             tool = self._tool_of(call)
-            case = case_of(call, "validation", is_own_code=not tool.validates_with_own_code)
+            case = case_of(call, "validation")
             work = partial(briefly, tool.name, partial(in_thread, read))
             valid: Proposal = await self._guard(case, work)
         except ToolError as fault:
@@ -147,15 +148,16 @@ def mark_unseen_names(call: Call, context: Context, given: str, resolved: str) -
 
 
 async def briefly(tool: str, work: Work[T]) -> T:
-    async with asyncio.timeout(limits.PREVIEW_SECONDS):
-        return await run_as_tool(tool, work)
+    with waiting(limits.PREVIEW_SECONDS):
+        async with asyncio.timeout(limits.PREVIEW_SECONDS):
+            return await run_as_tool(tool, work)
 
 
-def case_of(call: Call, phase: str, is_own_code: bool = False) -> Case:
+def case_of(call: Call, phase: str) -> Case:
     """Name a call by its turn. After a crash the model is asked again, and may word it anew."""
     notice = WorkSetAside("call", call.tool, call.requester, call.chat)
     identity = (call.chat, call.turn, call.tool)
-    return Case(notice, identity, (call.position, phase), is_own_code, comes_back=True)
+    return Case(notice, identity, (call.position, phase), comes_back=True)
 
 
 def is_as_shown(proposal: Proposal) -> bool:

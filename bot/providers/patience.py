@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 
 from bot.providers.base import ModelError
+from bot.stalls import waiting
 
 TIMEOUTS_PER_REPLY = 12
 
@@ -20,8 +21,9 @@ async def patience(seconds: float) -> AsyncIterator[Callable[[], None]]:
             limit.reschedule(min(now() + seconds, end))
 
     try:
-        async with asyncio.timeout(seconds) as limit:
-            yield note_progress
+        with waiting(seconds * TIMEOUTS_PER_REPLY):
+            async with asyncio.timeout(seconds) as limit:
+                yield note_progress
     except TimeoutError:
         if limit.when() == end:  # not an outage, which would be tried again for as long
             raise ModelError(

@@ -34,6 +34,8 @@ from bot.store.spool import Spool
 from tools.containment import contain_tools
 from tools.registry import Registry
 
+STUCK_TURN = "a chat's turn is stuck"
+
 
 async def no_download(_: str) -> None:
     return None
@@ -117,9 +119,7 @@ class Assistant:
         self, guard: Callable[[Work], Work] = lambda work: work
     ) -> AsyncIterator[Lanes]:
         """Work on the chats that are woken. On the way out, running tools get time to finish."""
-        lanes = Lanes(
-            supervised(guard(self._advance), self.store, self.stalls, "a chat's turn is stuck")
-        )
+        lanes = Lanes(supervised(guard(self._advance), self.store, self.stalls, STUCK_TURN))
         async with self.tool_changes.connected():
             try:
                 yield lanes
@@ -138,8 +138,9 @@ class Assistant:
     async def _advance(self, chat: Chat) -> None:
         if self.settings.database_url:  # the chat may come from a worker that has just died
             self.crumbs.count_deaths()
-        await self.tools.check_requirements()
-        await self._agent.advance(chat)
+        with self.stalls.watching(STUCK_TURN):
+            await self.tools.check_requirements()
+            await self._agent.advance(chat)
 
 
 @contextlib.asynccontextmanager

@@ -17,7 +17,7 @@ from bot.runtime.jobs import until_one_ends, until_signalled
 from bot.runtime.lanes import Work
 from bot.settings import Settings
 from bot.stalls import Stalls
-from bot.store import Chat, Store, Transaction
+from bot.store import Chat, Store, StoreError, Transaction
 from bot.store.migrate import MIGRATIONS, format_version
 from tools.errors import SetupError
 from tools.registry import Registry
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 LOCK_RETRY_SECONDS = 0.5
 TRIES_PER_WARNING = 60
 HELD = "a silent worker holds a chat"
+NO_TRANSACTIONS = "its transactions are stuck"
 
 
 async def work(settings: Settings) -> None:
@@ -56,14 +57,14 @@ async def work(settings: Settings) -> None:
             store.catch_up = partial(catch_up, assistant)
             await wiring.check_model(assistant.models, settings.model)
             log.info("Working with %s.", settings.model)
-            outdated = until_outdated(store, build_of(tools), telegram.addresses)
+            outdated = until_outdated(store, build_of(tools), telegram.addresses, assistant.stalls)
             try:
                 await until_one_ends(
                     until_signalled(),
                     outdated,
                     relay,
                     jobs.work(lanes.run),
-                    report_stalls(store, assistant.stalls),
+                    report_stalls(settings, assistant.stalls),
                     store.damage.watch(),
                 )
             except BaseException:
@@ -95,24 +96,39 @@ async def catch_up(assistant: Assistant, tx: Transaction) -> None:
     await assistant.tool_changes.follow_stored(tx)
 
 
-async def until_outdated(store: Store, build: str, addresses: "Addresses") -> None:
+async def until_outdated(store: Store, build: str, addresses: "Addresses", stalls: Stalls) -> None:
     """Follow groups that move, until the front starts with another build."""
     while True:
-        front = await store.retry_until_stored(lambda tx: tx.facts.front.get())
-        if not front or front.build != build:
-            break
-        await store.retry_until_stored(addresses.load)
+        with stalls.watching(NO_TRANSACTIONS):  # which shows even with no turn in hand
+            front = await store.retry_until_stored(lambda tx: tx.facts.front.get())
+            if not front or front.build != build:
+                break
+            await store.retry_until_stored(addresses.load)
         await asyncio.sleep(LOOK_SECONDS)
     log.warning("The front has started with another version or other tools. Start this again.")
 
 
-async def report_stalls(store: Store, stalls: Stalls) -> None:
+async def report_stalls(settings: Settings, stalls: Stalls) -> None:
     """Tell the front, which answers /healthz, for as long as work here is stuck."""
+    causes: list[str] = []
     while True:
         await asyncio.sleep(LOOK_SECONDS)
         stalls.forget_unseen(2 * SWEEP_SECONDS)
-        if stalls.stuck():
-            await store.retry_until_stored(lambda tx: tx.facts.worker_stuck_at.set(time.time()))
+        before, causes = causes, stalls.stuck()
+        if causes and causes != before:
+            log.warning("This worker is held up: %s.", "; ".join(causes))
+        if causes:
+            with contextlib.suppress(StoreError):  # the next look tries again
+                await note_being_stuck(settings)
+
+
+async def note_being_stuck(settings: Settings) -> None:
+    """Use a new connection, since the usual one may be what is stuck."""
+    async with (
+        contextlib.aclosing(Store(await databases.open_existing(settings))) as store,
+        store.transaction() as tx,
+    ):
+        await tx.facts.worker_stuck_at.set(time.time())
 
 
 def holding_the_chat(store: Store, stalls: Stalls, advance: Work) -> Work:

@@ -10,7 +10,9 @@ import pytest
 
 from bot import stalls
 from bot.agent.loop import Agent
+from bot.agent.step import Thinker
 from bot.gate import policy_file
+from bot.providers.openai_chat import OpenAIChat
 from bot.store import DatabaseDamaged, StoreError
 from tests.agent.test_schedules import SCHEDULING, task
 from tests.runtime.test_operating import get
@@ -19,6 +21,8 @@ from tests.standins.telegram import Refusal
 from tests.standins.world import ADMIN, MEMBER, POLICY, pay
 
 YEAR = 365 * 86400
+GRANTING = POLICY.replace("irreversible: true", "approval: {grant: 30m}")
+ALLOWED = POLICY.replace("irreversible: true", "action: allow")
 
 
 def wipe_table(world, table):
@@ -76,6 +80,19 @@ async def test_times_stored_by_a_clock_that_was_ahead_are_brought_back(world):
     assert asked <= time.time() and expires - asked == pytest.approx(allowed)
 
 
+async def test_a_grant_that_a_clock_set_back_ends_is_announced(world):
+    true_time = time.time
+    with mock.patch("time.time", lambda: true_time() + YEAR):
+        await world.start(GRANTING)
+        tag = world.ask(pay())
+        world.press(await world.card(), "Allow for 30 min")
+        await world.done(tag)
+        await world.stop()
+    await world.start()
+    await world.sees("pay asks again, because my clock was set back")
+    assert not world.rows("SELECT 1 FROM grants")
+
+
 async def test_a_clock_that_has_not_been_set_yet_moves_nothing(world):
     await world.start(SCHEDULING)
     await world.done(world.ask(task()))
@@ -118,6 +135,66 @@ async def test_health_fails_while_a_turn_keeps_failing(world, port):
     assert await health_becomes(port, "ok") == 200
 
 
+async def test_health_fails_while_a_turn_hangs(world, port):
+    released, think = asyncio.Event(), Thinker.think
+
+    async def hang(*given):
+        await released.wait()
+        await think(*given)
+
+    with mock.patch.object(Thinker, "think", hang):
+        tag = world.ask()
+        assert await health_becomes(port, "turn is stuck") == 503
+    released.set()
+    await world.done(tag)
+    assert await health_becomes(port, "ok") == 200
+
+
+async def test_turns_that_wait_for_a_slow_tool_a_slow_model_or_its_slot_are_healthy(
+    world, monkeypatch
+):
+    await world.start(
+        ALLOWED, SIGNOFF_STATUS_LISTEN=str(port := free_port()), SIGNOFF_MODEL_CONCURRENCY="1"
+    )
+    tags = {ADMIN: world.ask(pay("slow"))}
+    await world.until(lambda: world.ledger, "the call's start")
+    released, asked = asyncio.Event(), []
+    complete = OpenAIChat.complete
+
+    async def slowly(*given):
+        asked.append(given)
+        await released.wait()
+        await complete(*given)
+
+    async def assert_healthy():
+        await asyncio.sleep(1)
+        with mock.patch.object(stalls, "STUCK_SECONDS", 0.2):
+            assert (await get(port, "/healthz"))[0] == 200
+
+    monkeypatch.setattr(OpenAIChat, "complete", slowly)
+    tags[MEMBER] = world.ask(user=MEMBER)
+    await world.until(lambda: asked, "the model being asked")
+    await assert_healthy()
+    world.release()
+    await world.until(lambda: world.rows("SELECT 1 FROM messages WHERE role = 'tool'"), "a result")
+    await assert_healthy()
+    released.set()
+    for chat, tag in tags.items():
+        await world.done(tag, chat)
+
+
+def test_work_that_outstays_its_own_limit_is_stuck(monkeypatch):
+    now, watcher = [0.0], stalls.Stalls()
+    monkeypatch.setattr(stalls, "time", mock.Mock(monotonic=lambda: now[0]))
+    with watcher.watching("a turn"):
+        with stalls.waiting(), stalls.waiting(1000):
+            now[0] += 1000 + stalls.STUCK_SECONDS
+            assert not watcher.stuck()
+            now[0] += 1
+            assert watcher.stuck() == ["a turn"]
+        assert not watcher.stuck()
+
+
 async def test_a_check_of_the_policy_that_hangs_fails_health_and_then_ends(world, port):
     with (
         mock.patch.object(policy_file, "CHECK_POLICY_SECONDS", 2),
@@ -131,8 +208,7 @@ async def test_a_check_of_the_policy_that_hangs_fails_health_and_then_ends(world
 
 async def test_health_fails_while_a_frozen_worker_holds_a_chat(cluster):
     cluster.add_tools("import bot.stalls\nbot.stalls.STUCK_SECONDS = 1\n")
-    allowed = POLICY.replace("irreversible: true", "action: allow")
-    await cluster.start(allowed, SIGNOFF_STATUS_LISTEN=str(port := free_port()))
+    await cluster.start(ALLOWED, SIGNOFF_STATUS_LISTEN=str(port := free_port()))
     await cluster.start_workers(1)
     tag = cluster.ask(pay("slow"))
     await cluster.until(lambda: cluster.ledger, "the call's start")
@@ -142,3 +218,17 @@ async def test_health_fails_while_a_frozen_worker_holds_a_chat(cluster):
     cluster.release()
     os.kill(frozen, signal.SIGCONT)
     await cluster.done(tag)
+
+
+async def test_health_fails_while_a_workers_transactions_hang(cluster):
+    cluster.add_tools("""
+import asyncio, bot.stalls, bot.agent.loop
+bot.stalls.STUCK_SECONDS = 1
+async def hang(agent, chat):
+    await agent._store._lock.acquire()
+bot.agent.loop.Agent.advance = hang
+""")
+    await cluster.start(SIGNOFF_STATUS_LISTEN=str(port := free_port()))
+    await cluster.start_workers(1)
+    cluster.ask()
+    assert await health_becomes(port, "a worker is stuck", seconds=60) == 503

@@ -72,10 +72,12 @@ class Router:
         update = None
         try:
             case = case_of(raw)
-            async with self._in_order:  # a last try waits, and nothing may overtake it
+            async with contextlib.AsyncExitStack() as place:
+                # A last try waits, and nothing may overtake it.
+                await place.enter_async_context(self._in_order)
                 update = await self._guard(case, partial(self._parse, raw))
-            handling = replace(case, part="handling", is_own_code=True)
-            toast = await self._guard(handling, partial(self._handle, update))
+                handling = replace(case, part="handling")
+                toast = await self._guard(handling, partial(self._handle, update, place))
         except SetAside:
             return
         except StoreError:
@@ -95,7 +97,8 @@ class Router:
     async def _parse(self, raw: Json) -> Update:
         return Update.de_json(raw, self.bot)
 
-    async def _handle(self, update: Update) -> str | None:
+    async def _handle(self, update: Update, place: contextlib.AsyncExitStack) -> str | None:
+        await place.aclose()  # the store keeps the order from here, and lets updates share a commit
         async with self._store.transaction() as tx:
             return await self._route(tx, update)
 

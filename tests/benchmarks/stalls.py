@@ -5,6 +5,7 @@ python -m tests.benchmarks.stalls [forget] [export] [files] [policy] [reminders]
 
 import asyncio
 import contextlib
+import itertools
 import json
 import random
 import shutil
@@ -48,11 +49,12 @@ def fill(path, size):
     )
     events = ((-number, chance.choice(texts)) for number in range(1, EVENTS * size))
     with contextlib.closing(sqlite3.connect(path)) as db, db:
-        db.executemany(
-            "INSERT INTO messages (chat, role, text, details, untrusted, created_at) "
-            "VALUES (?, ?, ?, '{}', '', 1)",
-            messages,
-        )
+        while some := list(itertools.islice(messages, 500)):  # each statement flushes the index
+            db.execute(
+                "INSERT INTO messages (chat, role, text, details, untrusted, created_at) "
+                "SELECT value ->> 0, value ->> 1, value ->> 2, '{}', '', 1 FROM json_each(?)",
+                [json.dumps(some)],
+            )
         db.executemany(
             "INSERT INTO audit VALUES (? + 10000000, '1970', 'done', 'pay', 1, '1', '', ?, '', '')",
             events,

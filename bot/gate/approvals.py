@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 
+from bot import limits
 from bot.decision import Decision
 from bot.gate import results
 from bot.gate.copies import copies_due, has_buttons, undecided_readers
@@ -21,6 +22,7 @@ from tools.errors import QuotingError
 log = logging.getLogger(__name__)
 LONGEST_NOTICE = 3600  # of the reminder, before a card expires
 MAX_SHOWN_AGAIN = 20
+RULES_AT_ONCE = 200  # that one transaction's reviews go through, beyond the first card's
 
 
 class Approvals:
@@ -92,7 +94,9 @@ class Approvals:
 
     async def _review_some(self, tx: Transaction, now: float) -> None:
         """Review a few calls that are due, with the rest of a reply that now asks other people."""
-        calls = await tx.calls.to_review(now)
+        rules = sum(len(entry.rules) for entry in self._policy.current.file.tools.values())
+        most = min(limits.DUE_AT_ONCE, 1 + RULES_AT_ONCE // (rules + 1))
+        calls = await tx.calls.to_review(now, most=most)
         for call in calls.copy():
             asked = call.verdict.approvers
             await self.review(tx, call)

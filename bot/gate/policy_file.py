@@ -41,19 +41,28 @@ class PolicyKeeper:
         self._approvals, self._announce = approvals, announce
         self._one_change = asyncio.Lock()
 
-    async def adopt(self, tx: Transaction, policy: Policy, by: int | None = None) -> None:
+    async def describe_changes(self, policy: Policy) -> str:
+        """Word the notice of a new file. Comparing can take long, so it is in no transaction."""
+        before = await self._store.retry_until_stored(lambda tx: tx.facts.policy.get())
+        if not before or before == policy.text:
+            return ""
+        difference = await in_thread(partial(diff_or_ellipsis, before, policy.text))
+        return "\n\n".join([difference or "…", *describe_warnings(policy)])
+
+    async def adopt(
+        self, tx: Transaction, policy: Policy, by: int | None = None, changes: str = ""
+    ) -> None:
         """Put a policy into force. Waiting cards obey it, but none runs because of it."""
         self._policy.current = policy
-        if (before := await tx.facts.policy.get()) == policy.text:
+        if await tx.facts.policy.get() == policy.text:
             return
         await tx.facts.policy.set(policy.text)
         tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
         if ended := await tx.grants.end_all():
             await self._announce(tx, GrantsEnded(ended, "policy"))
         await self._approvals.review_all(tx)
-        if before and not by:
-            changes = [diff_or_ellipsis(before, policy.text), *describe_warnings(policy)]
-            await self._announce(tx, PolicyChanged("\n\n".join(changes)))
+        if changes:
+            await self._announce(tx, PolicyChanged(changes))
 
     async def follow_stored(self, tx: Transaction) -> None:
         """Take over the policy that another process has put into force."""
@@ -117,7 +126,10 @@ class PolicyKeeper:
             except Exception as error:  # a tool's own validator can raise anything
                 problem = str(error)
             else:
-                await self._store.retry_until_stored(partial(self.adopt, policy=adapt(policy)))
+                adapted = adapt(policy)
+                changes = await self.describe_changes(adapted)
+                adopt = partial(self.adopt, policy=adapted, changes=changes)
+                await self._store.retry_until_stored(adopt)
                 log.info("Policy %s is in force.", policy.version)
                 return
         log.error("The policy in force is unchanged:\n%s", problem)

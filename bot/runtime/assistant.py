@@ -105,9 +105,10 @@ class Assistant:
     async def take_charge(self) -> None:
         """Put the rows in order, in the one process that reads the policy file."""
         has_older_calls = await self.gate.recovery.complete_older_calls()
+        changes = await self.keeper.describe_changes(self.policy.current)
         async with self.store.transaction() as tx:
             await self.gate.recovery.distrust_backup(tx)
-            await self.keeper.adopt(tx, self.policy.current)
+            await self.keeper.adopt(tx, self.policy.current, changes=changes)
             if has_older_calls:
                 await self.gate.approvals.review_all(tx)
 

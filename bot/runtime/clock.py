@@ -7,6 +7,7 @@ import time
 from bot.agent.schedules import Schedules
 from bot.gate.approvals import Approvals
 from bot.runtime.corrections import follow_the_clock
+from bot.runtime.yielding import RightOfWay
 from bot.store import Store, Transaction
 
 LONGEST_SLEEP = 60  # the wall clock can jump, as after a suspend
@@ -41,7 +42,10 @@ async def keep_time(store: Store, approvals: Approvals, schedules: Schedules) ->
     store.on("deadline", lambda _: changed.set())
     while True:
         changed.clear()
+        right_of_way = RightOfWay(store)
         look_again_at = await store.retry_until_stored(act_on_what_is_due)
+        if look_again_at <= time.time():  # a backlog, whose sends would crowd out the chats too
+            await right_of_way.give()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(look_again_at - time.time(), LONGEST_SLEEP)):
                 await changed.wait()

@@ -5,6 +5,7 @@ import logging
 from functools import partial
 
 from bot.cards.notices import tell
+from bot.runtime.yielding import RightOfWay
 from bot.store import Store, StoreError, Transaction
 from bot.store.damage import DatabaseDamaged
 from bot.store.tables.erasure import ErasureJob, Place
@@ -40,17 +41,20 @@ async def erase_rows(store: Store, job: ErasureJob) -> None:
         return await tx.erasure.erase_next(job, place)
 
     place: Place | None = Place()
+    right_of_way = RightOfWay(store)
     while place:
         place = await store.retry_until_stored(partial(erase_next, place))
+        await right_of_way.give()
 
 
 async def wipe_remains(store: Store, jobs: list[ErasureJob]) -> None:
     """Overwrite every stale copy. Giving up would leave them there, so this waits what it must."""
     progress: int | None = 0
-    pause = FIRST_PAUSE
+    pause, right_of_way = FIRST_PAUSE, RightOfWay(store)
     while progress is not None:
         try:
             progress, pause = await store.wipe_next(progress), FIRST_PAUSE
+            await right_of_way.give()
         except DatabaseDamaged:
             raise
         except (StillInUse, StoreError) as error:

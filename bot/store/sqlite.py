@@ -8,14 +8,13 @@ from typing import Any, Self, TypeVar
 
 import aiosqlite
 
-from bot.store import wiping
+from bot.store import wiping, word_index
 from bot.store.damage import DatabaseDamaged
 from bot.store.migrate import format_version
 from bot.store.sql import PAGE_ROWS, Rows, Signal, Statement, StoreError
 from tools.errors import SetupError
 
 T = TypeVar("T")
-MERGING, MERGED = 1, 2  # how far a wipe has come; beyond that, it counts pages
 OLDEST_SQLITE = (3, 35)  # for RETURNING
 DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 NOT_OUR_MISTAKE = {
@@ -29,16 +28,6 @@ NOT_OUR_MISTAKE = {
     sqlite3.SQLITE_PROTOCOL,
     sqlite3.SQLITE_READONLY,
 }
-FOLDED = "replace(replace({0}.text, 'ё', 'е'), 'Ё', 'Е')"
-SPOKEN = "{0}.role IN ('user', 'assistant')"
-SEARCH_INDEX = f"""
-CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='unicode61 remove_diacritics 2');
-INSERT INTO words (rowid, text)
-    SELECT id, {FOLDED.format("messages")} FROM messages WHERE {SPOKEN.format("messages")};
-CREATE TRIGGER words_added AFTER INSERT ON messages WHEN {SPOKEN.format("new")} BEGIN
-    INSERT INTO words (rowid, text) VALUES (new.id, {FOLDED.format("new")}); END;
-CREATE TRIGGER words_erased AFTER DELETE ON messages WHEN {SPOKEN.format("old")} BEGIN
-    INSERT INTO words (words, rowid, text) VALUES ('delete', old.id, {FOLDED.format("old")}); END"""
 
 
 class Sqlite:
@@ -51,7 +40,8 @@ class Sqlite:
         self.fragments = {
             "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
             "blob": "BLOB",
-            "search_index": SEARCH_INDEX,
+            "search_index": word_index.SEARCH_INDEX,
+            "before_erasing": word_index.BEFORE_ERASING,
             "highest_serial": "SELECT MAX(seq) AS highest FROM sqlite_sequence",
             "set_serials": "INSERT INTO sqlite_sequence SELECT name, ? FROM sqlite_master "
             "WHERE sql LIKE '%AUTOINCREMENT%'",
@@ -133,17 +123,16 @@ class Sqlite:
 
     async def wipe_next(self, progress: int) -> int | None:
         """Go on wiping: first the search index, and then the pages."""
-        if progress < MERGED:
-            has_more = await self._in_its_thread(wiping.merge_index, progress == 0)
-            return MERGING if has_more else MERGED
+        if progress < word_index.REBUILT:  # beyond that, it counts pages
+            return await self._in_its_thread(word_index.rebuild_next, progress)
         try:
             if self._file is None:
                 self._file = os.open(self.path, os.O_RDWR)
-            page = progress - MERGED
+            page = progress - word_index.REBUILT
             following = await self._in_its_thread(wiping.wipe_pages, self.path, self._file, page)
         except OSError as error:
             raise StoreError(f"{self.path.name}: {error}") from error
-        return None if following is None else MERGED + following
+        return None if following is None else word_index.REBUILT + following
 
     async def commit(self, signals: set[Signal], first: Sequence[Statement] = ()) -> None:
         await self.run("COMMIT", (), first)

@@ -94,6 +94,7 @@ class Store:
         # Runs whenever another process could have written since this one last did.
         self.catch_up: Callable[[Transaction], Awaitable[None]] | None = None
         self.damage = DamageAlarm()
+        self.uses = 0  # transactions and steps of a wipe that have been asked for
         self._lock = asyncio.Lock()
         self._queueing = 0  # transactions that wait for the lock
         self._batch: Batch | None = None
@@ -127,6 +128,7 @@ class Store:
     @contextlib.asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """Run a block whose writes are all on disk when it ends, or else none, and it raises."""
+        self.uses += 1
         self._queueing += 1
         try:
             await self._lock.acquire()
@@ -171,6 +173,7 @@ class Store:
 
     async def wipe_next(self, progress: int) -> int | None:
         """Overwrite some remains of erased rows, between two transactions."""
+        self.uses += 1
         while True:
             async with self._lock:
                 if not (open_batch := self._batch):

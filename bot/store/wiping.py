@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGES_AT_ONCE = 1000
-MERGED_AT_ONCE = 50  # pages of the search index
 FILE_HEADER = 100  # bytes, before the first page's own
 HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}  # by a b-tree page's first byte
 # Any other page begins with a page number, whose first byte is below 2 up to this many pages.
@@ -22,14 +21,6 @@ PAGES_TOLD_APART = 2 << 24
 
 class StillInUse(Exception):
     """Another connection is reading the old rows, or is writing just now."""
-
-
-def merge_index(connection: sqlite3.Connection, is_first: bool) -> bool:
-    """Merge some of the search index, which drops erased words. Say whether more is to be done."""
-    before = connection.total_changes
-    pages = -MERGED_AT_ONCE if is_first else MERGED_AT_ONCE  # a negative number takes in all of it
-    connection.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])
-    return connection.total_changes - before >= 2
 
 
 def wipe_pages(connection: sqlite3.Connection, path: Path, file: int, first: int) -> int | None:

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -88,6 +89,7 @@ async def files(world, size, word):
 async def before_files(world, size):
     for number in range(size):
         (world.workspace / f"{number}.bin").write_bytes(bytes(45_000_000))
+    os.sync()
 
 
 def policy_with_rules(count):
@@ -157,7 +159,7 @@ async def edit(world, size, word):
 
 
 async def watch(world, job):
-    """Return the bystander's slowest turn while the job lasts, and the CPU time beyond those."""
+    """Return the bystander's slowest turn while the job lasts, and the CPU time, with those."""
 
     async def turn():
         began = time.perf_counter()
@@ -188,6 +190,7 @@ async def measure(jobs, size, folder):
             for file in (world.home / "data").glob("signoff.db*"):
                 file.unlink()
             shutil.copy(folder / "full.db", world.home / "data" / "signoff.db")
+            os.sync()  # or the bot's first checkpoint would wait for our whole copy to be written
             await world.start(CROWDED + FREE)
             if prepare := globals().get(f"before_{job.__name__}"):
                 await prepare(world, size)

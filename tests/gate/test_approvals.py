@@ -122,3 +122,12 @@ async def test_a_card_that_was_sent_or_lost_is_sent_again(rig, fate, copies):
     await rig.do(rig.gate.approvals.show_again, own.chat, ADMIN)
     assert (await readers(rig, call)).count((ADMIN, ADMIN)) == copies
     assert (other.id in await rig.drawn()) == own.unreachable  # it named the lost reader
+
+
+@pytest.mark.parametrize(("rules", "reviewed"), [(1, 5), (90, 3), (200, 1)])
+async def test_the_more_rules_there_are_the_fewer_cards_are_reviewed_together(rig, rules, reviewed):
+    for _ in range(6):
+        await rig.ask()
+    listed = (f"{{when: {{to: {{equals: p{number}}}}}, action: deny}}" for number in range(rules))
+    await rig.adopt(pay=f"{{action: ask, rules: [{', '.join(listed)}]}}")
+    assert [call.review_at for call in await rig.calls()].count(None) == reviewed

@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from bot.runtime import erasing
+from bot.runtime import erasing, yielding
 from bot.runtime.erasing import finish_erasures
-from bot.store import Chat, Entry, Store, wiping
+from bot.store import Chat, Entry, Store, wiping, word_index
 from bot.store.sqlite import Sqlite
 from bot.store.tables import erasure
 
@@ -32,7 +32,10 @@ async def opened(path):
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     monkeypatch.setattr(wiping, "PAGES_AT_ONCE", 20)
-    monkeypatch.setattr(wiping, "MERGED_AT_ONCE", 2)
+    monkeypatch.setattr(word_index, "MERGED_AT_ONCE", 2)
+    monkeypatch.setattr(word_index, "INDEXED_AT_ONCE", 30)
+    monkeypatch.setattr(word_index, "DISCARDED_AT_ONCE", {"data": 9, "idx": 9, "docsize": 200})
+    monkeypatch.setattr(yielding, "QUIET_SECONDS", 0)
     monkeypatch.setattr(erasing, "TELL_OF_DELAY_AFTER", 0)
     return tmp_path / "signoff.db"
 
@@ -124,6 +127,51 @@ async def test_a_job_that_was_cut_off_goes_on_and_spares_what_was_said_since(pat
         assert len(await told(store, CHATS[0])) == 1 and not is_on_disk(path, CHATS[0])
         async with store.reading() as tx:
             assert [entry.text for entry in await tx.history.page(CHATS[0], 0)] == ["since"]
+
+
+@pytest.mark.parametrize("stage", [word_index.FILLING, word_index.DISCARDING])
+async def test_an_index_that_a_crash_left_behind_keeps_no_word_erased_since(path, stage):
+    async with opened(path) as store:
+        await say(store, random.Random(0), CHATS, 300)
+        progress = 0
+        while progress != stage:
+            progress = await store.wipe_next(progress)
+        assert await store.wipe_next(progress) == stage
+    async with opened(path) as store:
+        await forget(store, CHATS[0])
+        await finish_erasures(store)
+        assert not is_on_disk(path, CHATS[0]) and is_on_disk(path, CHATS[1])
+
+
+async def test_search_finds_all_that_is_kept_at_each_step_of_a_wipe(path):
+    async with opened(path) as store:
+        await say(store, random.Random(0), CHATS[:1], kept := 100)
+        progress = 0
+        while progress is not None:
+            progress = await store.wipe_next(progress)
+            await say(store, random.Random(kept := kept + 1), CHATS[:1], 1)
+            async with store.reading() as tx:
+                assert len(await tx.history.search(CHATS[0], ["said1"], 10**6, 9999)) == kept
+
+
+async def test_no_step_of_a_wipe_grows_with_what_was_erased(path):
+    async def longest_step(rows):
+        async with opened(path.with_name(f"{rows}.db")) as store:
+            async with store.transaction() as tx:
+                for row in range(rows):
+                    text = " ".join(f"w{row}x{word}" for word in range(60))
+                    await tx.history.add(Entry(chat=CHATS[0], role="user", text=text))
+            await forget(store, CHATS[0])
+            [job] = await store.retry_until_stored(lambda tx: tx.erasure.jobs())
+            await erasing.erase_rows(store, job)
+            progress, most, connection = 0, 0, store.database.connection
+            while progress is not None:
+                before = connection.total_changes
+                progress = await store.wipe_next(progress)
+                most = max(most, connection.total_changes - before)
+            return most
+
+    assert await longest_step(2000) < 2 * await longest_step(200)
 
 
 async def test_retention_does_work_in_proportion_to_the_rows(path):

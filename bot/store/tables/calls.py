@@ -183,12 +183,12 @@ class Calls(Table[Call]):
     async def to_remind(self, now: float) -> list[Call]:
         return await self._select("state = 'pending' AND remind_at <= ?", now)
 
-    async def to_review(self, now: float, reply: int = 0) -> list[Call]:
+    async def to_review(self, now: float, reply: int = 0, most: int = 1) -> list[Call]:
         """List the first few calls that are due for a review, or all those of one reply."""
         due = "state = 'pending' AND review_at <= ?"
         if reply:
             return await self._select(f"{due} AND reply = ?", now, reply)
-        return await self._select(f"{due} LIMIT ?", now, limits.DUE_AT_ONCE)
+        return await self._select(f"{due} LIMIT ?", now, most)
 
     async def have_all_reviewed(self, now: float) -> None:
         """Make every waiting call due for a review."""

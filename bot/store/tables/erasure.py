@@ -86,6 +86,8 @@ class Erasure(Table[ErasureJob]):
     async def erase_next(self, job: ErasureJob, place: Place) -> Place | None:
         """Erase what is due among the job's next rows. Return where to go on, if anywhere."""
         if place.table == "addresses":
+            if preparation := self.session.database.fragments.get("before_erasing"):
+                await self.session.run(preparation)
             return place if await self._addresses(job) else Place("messages")
         if job.chat and place.table == "messages":
             more = await self._messages_of_chat(job.chat, job.messages_until)

@@ -12,10 +12,13 @@ STILL_RUNNING = "Still running. Its result will come later."
 DETAIL_CHARS = 100
 
 
-async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> Entry:
+async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> None:
     """Add an entry to the current turn. Its `untrusted` must already name its source."""
     entry.turn, entry.requester = conversation.turn, conversation.requester
-    return await tx.history.add(entry)
+    if entry.details.get("calls"):  # they refer to it by its id
+        await tx.history.add(entry)
+    else:
+        await tx.history.append(entry)
 
 
 async def note_arrival(tx: Transaction, conversation: Conversation, source: str) -> None:
@@ -64,7 +67,7 @@ async def record_result(
         entry.text = f"{edit}\n{entry.text}"
     entry.untrusted = source or call.exposure  # any result may repeat its arguments
     entry.turn, entry.requester = call.turn, call.requester
-    await tx.history.add(entry)
+    await tx.history.append(entry)
 
 
 def new_source_in(call: Call) -> str:

@@ -31,6 +31,7 @@ from bot.text import shorten
 from tools.redaction import redact
 
 log = logging.getLogger(__name__)
+HEAD_START_SECONDS = 0.005  # for sending a reply, before the look for more work takes the CPU
 TOO_MANY_CALLS = (
     "Not run: that reply had {count} calls, and none of them ran. Send at most {most} at a time."
 )
@@ -94,6 +95,8 @@ class Thinker:
             if reply.text:
                 self._progress.finished(chat)  # what was shown in part now comes whole
             await self._store.retry_until_stored(partial(self._record, window, reply, proposals))
+            if not reply.calls:
+                await asyncio.sleep(HEAD_START_SECONDS)
 
     async def _validate(self, window: Window, reply: Reply) -> list[Proposal]:
         conversation, proposals = window.conversation, []
@@ -149,7 +152,8 @@ class Thinker:
         if not reply.text and not reply.calls:
             await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "turn.empty")
             return
-        entry = await history.record(tx, conversation, entry_of(conversation, reply, sources))
+        entry = entry_of(conversation, reply, sources)
+        await history.record(tx, conversation, entry)
         if reply.text:
             await tx.outbox.add(Outgoing(chat=conversation.chat, kind="reply", text=reply.text))
         if not reply.calls:

@@ -1,67 +1,13 @@
-"""The entry point."""
+"""The entry point. It imports the commands late, once the interpreter is set up for them."""
 
-import io
-import sys
-import traceback
-from collections.abc import Callable
+import gc
 
-import typer
-
-from bot.cli import (
-    audit,
-    audit_report,
-    backups,
-    chat,
-    doctor,
-    evaluate,
-    policy,
-    policy_history,
-    run,
-    setup,
-    tools,
-)
-from bot.store import DatabaseDamaged, StoreError
-from bot.text import without_controls
-from tools.errors import SetupError
-from tools.redaction import redact
-
-app = typer.Typer(
-    help="A Telegram assistant that does nothing irreversible without a person's sign-off.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-COMMANDS: dict[str, Callable[..., None]] = {
-    "run": run.run,
-    "init": setup.init,
-    "chat": chat.chat,
-    "doctor": doctor.doctor,
-    "tools": tools.tools,
-    "eval": evaluate.evaluate,
-    "backup": backups.backup,
-    "restore": backups.restore,
-    "move": backups.move,
-    "worker": run.worker,
-}
-for name, command in COMMANDS.items():
-    app.command(name)(command)
-policy.app.command()(policy_history.replay)
-policy.app.command()(policy_history.suggest)
-app.add_typer(policy.app, name="policy")
-audit.app.command()(audit_report.report)
-audit.app.command()(audit_report.policy)
-app.add_typer(audit.app, name="audit")
+# Python looks for cycles after every 700 new objects, which is a tenth of a start's time.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app()
-    except DatabaseDamaged as error:
-        fix = "Stop Signoff, and put back the latest backup with `signoff restore FILE`."
-        sys.exit(without_controls(redact(f"{error}. {fix}")))
-    except (SetupError, StoreError, OSError) as error:
-        sys.exit(without_controls(redact(str(error))))
-    except Exception:
-        sys.exit(redact(traceback.format_exc()))
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    from bot.cli.app import run_command
+
+    run_command()

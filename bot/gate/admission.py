@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot import limits
 from bot.gate import results
-from bot.gate.arguments import are_same_arguments, is_same_call
+from bot.gate.arguments import are_same_arguments
 from bot.gate.judge import Judge, deny
 from bot.gate.origins import look_up
 from bot.gate.validation import Proposal
@@ -37,13 +37,11 @@ async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str)
 
 async def why_repeated(tx: Transaction, call: Call) -> str:
     """Return the result for a call that has been put to people already, or else nothing."""
-    for arguments in await tx.calls.arguments_with_people(call):
-        if are_same_arguments(arguments, call.arguments):
-            return results.ALREADY_WAITING
-    for other in await tx.calls.rejected_in_turn(call.turn):
-        if is_same_call(other, call):
-            return results.JUST_REJECTED
-    return ""
+    earlier = await tx.calls.put_to_people(call)
+    states = {state for state, given in earlier if are_same_arguments(given, call.arguments)}
+    if states - {"rejected"}:
+        return results.ALREADY_WAITING
+    return results.JUST_REJECTED if states else ""
 
 
 async def why_too_many(tx: Transaction, call: Call) -> str:

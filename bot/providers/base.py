@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
 from bot import limits
@@ -67,6 +68,11 @@ def ended_early() -> ModelError:
     return ModelError("outage", "the reply's stream ended early")
 
 
+# Made once, since every call in a history passes them at each step.
+read_json = json.JSONDecoder(parse_constant=str).decode
+write_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
 @dataclass
 class ToolCall:
     id: str
@@ -76,13 +82,13 @@ class ToolCall:
     def as_object(self) -> Json:
         """Return the arguments for sending back. Servers refuse a history with broken JSON."""
         with contextlib.suppress(ValueError, RecursionError):
-            if isinstance(parsed := json.loads(self.arguments, parse_constant=str), dict):
-                json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
+            if isinstance(parsed := read_json(self.arguments), dict):
+                write_json(parsed).encode()
                 return parsed
         return {}
 
     def as_text(self) -> str:
-        return json.dumps(self.as_object(), ensure_ascii=False)
+        return write_json(self.as_object())
 
 
 class Image(NamedTuple):
@@ -114,6 +120,11 @@ class ToolSpec:
 
     def as_json(self) -> Json:
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+    @cached_property
+    def size(self) -> int:
+        """Count the characters of its JSON."""
+        return len(json.dumps(self.as_json()))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 import openai
 from pydantic import SecretStr
+from pydantic_core import to_json
 
 from bot.limits import HOSTED_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, ToolSpec, failure
@@ -52,7 +53,7 @@ class OpenAIClient:
         with our_errors():
             stream = await self.client.post(
                 path,
-                body=body | {"model": self.model, "stream": True},
+                content=to_json(body | {"model": self.model, "stream": True}),
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],

@@ -1,7 +1,7 @@
 """One transaction's SQL, in as few trips to the database as it can be.
 
 A write waits for the next statement whose answer is needed, and goes with that. A small answer is
-remembered until its table is written.
+remembered until its table is written, and rows that never change until some are deleted.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bot.store.sql import Chat, Database, Rows, Signal, Statement, Topic, column
 
-REMEMBERED_TABLES = {"calls", "conversations", "inbox", "memories", "people"}
+REMEMBERED_TABLES = {"calls", "conversations", "grants", "inbox", "memories", "people"}
 MOST_REMEMBERED_ROWS = 8  # in one answer
 MOST_REMEMBERED_ANSWERS = 2000
 Scope = tuple[str, str]  # a table, and a key within it or ""
@@ -39,6 +39,7 @@ class Answers:
     def __init__(self) -> None:
         self._by_scope: dict[Scope, dict[Statement, Rows]] = {}
         self._added, self._epoch = 0, -1
+        self.kept: dict[str, dict[Any, Any]] = {}  # by table, while rows are only added to it
 
     def get(self, scope: Scope, statement: Statement) -> Rows | None:
         return self._by_scope.get(scope, {}).get(statement)
@@ -55,6 +56,7 @@ class Answers:
 
     def clear(self) -> None:
         self._by_scope.clear()
+        self.kept.clear()
         self._added = 0
 
     def keep_only_if_from(self, epoch: int) -> None:
@@ -85,6 +87,8 @@ class Session:
             self.has_written = True
             if shape.table:
                 self.answers.drop(scope)
+                if not sql.startswith("INSERT"):
+                    self.answers.kept.pop(shape.table, None)
             else:
                 self.answers.clear()
             if not shape.answers:
@@ -102,6 +106,19 @@ class Session:
     async def value(self, sql: str, *values: Any, key: str = "") -> Any:
         rows = await self.run(sql, *values, key=key)
         return next(iter(rows[0].values())) if rows else None
+
+    def expect(self, rows: Rows, sql: str, *values: Any, key: str = "") -> None:
+        """Note what a read would return after the write just made, so that it needs no trip."""
+        if self.answers:
+            self.answers.add((shape_of(sql).table, key), (sql, tuple(map(column, values))), rows)
+
+    async def kept(self, table: str) -> dict[Any, Any]:
+        """Return a place for a table's objects, emptied if any row may have changed or gone."""
+        if self.answers is None:
+            return {}
+        if not self.has_begun:
+            await self.flush()
+        return self.answers.kept.setdefault(table, {})
 
     def signal(self, topic: Topic, chat: Chat) -> None:
         self.signals.add((topic, chat))

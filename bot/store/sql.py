@@ -15,6 +15,7 @@ Topic = Literal["work", "send", "deadline", "stop", "erased", "errand"]
 Rows = list[dict[str, Any]]
 Statement = tuple[str, tuple[Any, ...]]  # SQL and its parameters
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
+write_json = json.JSONEncoder(ensure_ascii=False, default=to_jsonable_python).encode
 
 
 class StoreError(Exception):
@@ -93,10 +94,10 @@ class CountsExposure(BaseModel):
 
 def column(value: Any) -> Any:
     """Convert a value to what both databases take as a parameter."""
-    if isinstance(value, str | Chat):
+    if isinstance(value, (str, Chat)):
         return well_formed(str(value))
     if isinstance(value, bool):
         return int(value)
-    if value is None or isinstance(value, int | float | bytes):
+    if value is None or isinstance(value, (int, float, bytes)):
         return value
-    return well_formed(json.dumps(value, ensure_ascii=False, default=to_jsonable_python))
+    return well_formed(write_json(value))

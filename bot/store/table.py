@@ -46,11 +46,11 @@ class Table(Generic[Row]):
     async def _delete(self, where: str, *values: Any) -> None:
         await self.session.run(f"DELETE FROM {self.name} WHERE {where}", *values)
 
-    async def _insert(self, row: Row) -> Row:
+    async def _insert(self, row: Row, needs_serial: bool = True) -> Row:
         fields = {name: value for name, value in row if name != self.serial}
         marks = ", ".join("?" * len(fields))
         sql = f"INSERT INTO {self.name} ({', '.join(fields)}) VALUES ({marks})"
-        if self.serial:
+        if self.serial and needs_serial:
             number = await self.session.value(f"{sql} RETURNING {self.serial}", *fields.values())
             setattr(row, self.serial, number)
         else:

@@ -26,7 +26,7 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         __name__,
-        "bot.cli.main",
+        "bot.cli.app",
         "bot.providers.openai_chat",
         "bot.telegram.incoming.polling",
         "bot.runtime.telegram_side",

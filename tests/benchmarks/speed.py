@@ -24,11 +24,11 @@ PEOPLE = range(2000, 2300)
 CROWDED = POLICY.replace("[222]", str(list(PEOPLE)))
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline_bot.py"))]
 MOST = {
-    "turn, ms": 4,
-    "turn with a tool, ms": 4,
-    "200 chats, s": 1.75,
-    "start, s": 1.6,
-    "memory, MB": 1.4,
+    "turn, ms": 2.5,
+    "turn with a tool, ms": 2.8,
+    "200 chats, s": 1.2,
+    "start, s": 1.0,
+    "memory, MB": 1.2,
 }
 STAMP = """
 import time

@@ -10,7 +10,7 @@ import pexpect
 import pytest
 from typer.testing import CliRunner
 
-from bot.cli.main import app
+from bot.cli.app import app
 
 
 class Terminal:

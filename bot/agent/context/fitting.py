@@ -1,7 +1,6 @@
 """Making a window fit the model: old results shrink first, then old turns are
 summarised. Each cut goes deep and is stored, so the prompt's beginning seldom changes."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterable
 
 from bot import limits
@@ -34,7 +33,7 @@ def size_of(messages: Iterable[Message]) -> int:
 
 
 def overhead_of(system: str, tools: Iterable[ToolSpec]) -> int:
-    return len(system.encode()) + len(json.dumps([tool.as_json() for tool in tools]))
+    return len(system.encode()) + sum(tool.size + 2 for tool in tools)
 
 
 async def fit(store: Store, complete: Complete, window: Window, room: int) -> Request:

@@ -5,7 +5,7 @@ import asyncio
 from bot import limits
 from bot.agent.context import exposure
 from bot.agent.context.catalogue import Catalogue
-from bot.agent.context.window import Window, as_data, system_prompt
+from bot.agent.context.window import Window, as_data, own_prompt, system_prompt
 from bot.agent.history import note_arrival
 from bot.agent.source import ChatSource
 from bot.gate.tool_changes import unaccepted
@@ -73,7 +73,11 @@ class WindowLoader:
     async def add_instructions(self, window: Window) -> None:
         """Begin the system prompt with the admin's file, which no transaction may wait for."""
         zone = window.tool_context.timezone
-        window.system = await asyncio.to_thread(system_prompt, self._settings, zone) + window.system
+        if own_prompt(self._settings).exists():
+            beginning = await asyncio.to_thread(system_prompt, self._settings, zone)
+        else:
+            beginning = system_prompt(self._settings, zone)
+        window.system = beginning + window.system
 
 
 async def entries_of(tx: Transaction, conversation: Conversation, in_group: bool) -> list[Entry]:

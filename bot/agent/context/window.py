@@ -86,8 +86,12 @@ def paired(messages: list[Message]) -> list[Message]:
     return [m for m in messages if not m.answers or m.answers.id in called]
 
 
+def own_prompt(settings: Settings) -> Path:
+    return settings.home / "prompt.md"
+
+
 def instructions(settings: Settings) -> str:
-    own = settings.home / "prompt.md"
+    own = own_prompt(settings)
     return (read_typed_file(own) if own.exists() else DEFAULT_PROMPT).strip()
 
 

@@ -131,20 +131,20 @@ class Calls(Table[Call]):
         rows = await self.session.run("SELECT DISTINCT state FROM calls WHERE turn = ?", turn)
         return {row["state"] for row in rows}
 
-    async def rejected_in_turn(self, turn: str) -> list[Call]:
-        return await self._select("turn = ? AND state = 'rejected'", turn)
+    async def put_to_people(self, call: Call) -> list[tuple[CallState, str]]:
+        """List the states and arguments of the calls of this tool that this one could repeat.
 
-    async def arguments_with_people(self, call: Call) -> list[str]:
-        """List the arguments of the requester's open calls of this tool that needed a card."""
+        They are its requester's open calls that needed a card, and those rejected in its turn.
+        """
         rows = await self.session.run(
-            "SELECT arguments FROM calls WHERE chat = ? AND report <> 'done' AND tool = ? "
+            "SELECT state, arguments FROM calls WHERE chat = ? AND report <> 'done' AND tool = ? "
             "AND requester = ? AND (state = 'pending' "
-            "OR (asked_at > 0 AND state IN ('approved', 'running')))",
-            call.chat,
-            call.tool,
-            call.requester,
+            "OR (asked_at > 0 AND state IN ('approved', 'running'))) UNION ALL "
+            "SELECT state, arguments FROM calls WHERE turn = ? AND tool = ? AND state = 'rejected'",
+            *(call.chat, call.tool, call.requester),
+            *(call.turn, call.tool),
         )
-        return [row["arguments"] for row in rows]
+        return [(row["state"], row["arguments"]) for row in rows]
 
     async def count_pending(self, chat: Chat) -> int:
         return await self._count("chat = ? AND report <> 'done' AND state = 'pending'", chat)

@@ -4,8 +4,10 @@ from typing import Annotated, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from bot.store.sql import Chat, ChatColumn, CountsExposure, FromJson
+from bot.store.sql import Chat, ChatColumn, CountsExposure, FromJson, column
 from bot.store.table import Table
+
+BY_CHAT = "SELECT * FROM conversations WHERE chat = ? LIMIT 1"  # as `get` asks
 
 
 class Conversation(CountsExposure, BaseModel):
@@ -50,7 +52,10 @@ class Conversations(Table[Conversation]):
     name, row, key = "conversations", Conversation, "chat"
 
     async def update(self, row: Conversation, **changes: Unpack[ConversationChanges]) -> None:
+        before = await self.session.run(BY_CHAT, row.chat)
         await self._update(row, changes)
+        columns = {name: column(value) for name, value in changes.items()}
+        self.session.expect([old | columns for old in before], BY_CHAT, row.chat)
 
     async def find(self, chat: Chat) -> Conversation:
         return await self.get(chat) or await self._insert(Conversation(chat=chat))

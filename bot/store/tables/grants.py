@@ -37,14 +37,15 @@ class Grants(Table[Grant]):
 
     async def rules_for(self, call: Call, may_outlast_reads: bool = True) -> set[str]:
         """Return the rules under which a grant covers this call's requester, chat and tool."""
-        where = (
-            f"chat = ? AND requester = ? AND tool = ? AND expires_at > ? AND {UNSPOILT.format('?')}"
-        )
-        values = call.chat, call.requester, call.tool, time.time(), call.times_exposed
+        where = "chat = ? AND requester = ? AND tool = ?"
         return {
             grant.rule
-            for grant in await self._select(where, *values)
-            if may_outlast_reads or grant.times_exposed == call.times_exposed
+            for grant in await self._select(where, call.chat, call.requester, call.tool)
+            if grant.expires_at > time.time()
+            and (
+                grant.times_exposed == call.times_exposed
+                or (grant.despite_untrusted and may_outlast_reads)
+            )
         }
 
     async def givers(self, call: Call, rule: str) -> list[int]:

@@ -9,6 +9,8 @@ from bot.store.sql import PAGE_ROWS, Chat, ChatColumn, FromJson
 from bot.store.table import Table
 
 LOOK_BACK = 50  # messages that may have come while the turn waited for a card
+KEPT_CHATS = 16  # whose newest entries stay in memory
+KEPT_CHARS = 200_000  # of one chat
 
 
 class Entry(BaseModel):
@@ -36,10 +38,25 @@ class History(Table[Entry]):
     async def add(self, entry: Entry) -> Entry:
         return await self._insert(entry)
 
+    async def append(self, entry: Entry) -> None:
+        """Add an entry without waiting to learn its id."""
+        await self._insert(entry, needs_serial=False)
+
     async def newest(self, chat: Chat, after: int, limit: int) -> list[Entry]:
-        """Return the chat's newest entries after an id, oldest first."""
+        """Return the chat's newest entries after an id, oldest first. They must not be changed.
+
+        Each step of a turn asks the same again, so only what has come since is read.
+        """
+        kept, question = await self.session.kept(self.name), (chat, after, limit)
+        known: list[Entry] = kept.pop(question, [])
         where = "chat = ? AND id > ? ORDER BY id DESC LIMIT ?"
-        return (await self._select(where, chat, after, limit))[::-1]
+        added = await self._select(where, chat, known[-1].id if known else after, limit)
+        entries = [*known, *reversed(added)][-limit:]
+        if sum(len(entry.text) for entry in entries) <= KEPT_CHARS:
+            kept[question] = entries.copy()
+        if len(kept) > KEPT_CHATS:
+            del kept[next(iter(kept))]
+        return entries
 
     async def page(self, chat: Chat, after: int) -> list[Entry]:
         return await self._select("chat = ? AND id > ? ORDER BY id LIMIT ?", chat, after, PAGE_ROWS)

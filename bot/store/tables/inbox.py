@@ -58,14 +58,14 @@ class Inbox(Table[Incoming]):
         return bool(await self.session.run(sql, now - UPDATES_KEPT_SECONDS, PAGE_ROWS))
 
     async def add(self, item: Incoming) -> None:
-        await self._insert(item)
+        await self._insert(item, needs_serial=False)
         self.session.signal("deadline" if item.ready_at else "work", item.chat)
 
     async def queued(self, chat: Chat) -> list[Incoming]:
         return await self._select("chat = ? ORDER BY id", chat)
 
     async def head(self, chat: Chat) -> Incoming | None:
-        return await self._first("chat = ? ORDER BY id", chat)
+        return next(iter(await self.queued(chat)), None)  # one question, so one answer to remember
 
     async def chats(self) -> set[Chat]:
         return await self._chats("1 = 1")

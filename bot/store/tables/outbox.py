@@ -65,7 +65,7 @@ class Outbox(Table[Outgoing]):
         item.text = redact(item.text)
         if self._is_urgent and item.kind == "notice":
             item.priority = URGENT
-        await self._insert(item)
+        await self._insert(item, needs_serial=False)
         self.session.signal("send", item.chat)
 
     async def queued(self, chat: Chat) -> list[Outgoing]:

@@ -5,23 +5,27 @@ from typing import Any
 
 from bot.store.session import Session
 
+BY_KEY = "SELECT value FROM state WHERE key = ?"
+
 
 class State:
     def __init__(self, session: Session) -> None:
         self.session = session
 
     async def get(self, key: str) -> Any:
-        value = await self.session.value("SELECT value FROM state WHERE key = ?", key, key=key)
+        value = await self.session.value(BY_KEY, key, key=key)
         return None if value is None else json.loads(value)
 
     async def set(self, key: str, value: Any) -> None:
+        text = json.dumps(value)
         await self.session.run(
             "INSERT INTO state VALUES (?, ?) "
             "ON CONFLICT (key) DO UPDATE SET value = excluded.value",
             key,
-            json.dumps(value),
+            text,
             key=key,
         )
+        self.session.expect([{"value": text}], BY_KEY, key, key=key)
 
     async def clear(self, key: str) -> None:
         await self.session.run("DELETE FROM state WHERE key = ?", key, key=key)

@@ -4,7 +4,7 @@ import asyncio
 
 from bot.store import Store
 
-QUIET_SECONDS = 0.03
+PAUSE_SECONDS = 0.03
 MOST_PAUSES = 5  # after one step, so that the job goes on however busy the chats are
 
 
@@ -21,5 +21,5 @@ class RightOfWay:
             if self._store.uses <= self._seen:
                 break
             self._seen = self._store.uses
-            await asyncio.sleep(QUIET_SECONDS)
+            await asyncio.sleep(PAUSE_SECONDS)
         self._seen = self._store.uses

@@ -126,8 +126,8 @@ async def test_a_card_that_was_sent_or_lost_is_sent_again(rig, fate, copies):
 
 @pytest.mark.parametrize(("rules", "reviewed"), [(1, 5), (90, 3), (200, 1)])
 async def test_the_more_rules_there_are_the_fewer_cards_are_reviewed_together(rig, rules, reviewed):
-    for _ in range(6):
-        await rig.ask()
+    for amount in range(6):
+        await rig.ask("pay", {"amount": amount})
     listed = (f"{{when: {{to: {{equals: p{number}}}}}, action: deny}}" for number in range(rules))
     await rig.adopt(pay=f"{{action: ask, rules: [{', '.join(listed)}]}}")
     assert [call.review_at for call in await rig.calls()].count(None) == reviewed

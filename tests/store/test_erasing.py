@@ -35,7 +35,7 @@ def path(tmp_path, monkeypatch):
     monkeypatch.setattr(word_index, "MERGED_AT_ONCE", 2)
     monkeypatch.setattr(word_index, "INDEXED_AT_ONCE", 30)
     monkeypatch.setattr(word_index, "DISCARDED_AT_ONCE", {"data": 9, "idx": 9, "docsize": 200})
-    monkeypatch.setattr(yielding, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(yielding, "PAUSE_SECONDS", 0)
     monkeypatch.setattr(erasing, "TELL_OF_DELAY_AFTER", 0)
     return tmp_path / "signoff.db"
 

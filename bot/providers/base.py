@@ -150,6 +150,7 @@ class Reply:
     provider_calls: list[ToolCall] = field(default_factory=list)  # already run, beyond the gate
     raw: Any = None
     truncated: bool = False
+    botched: str = ""  # why the server threw the model's call away; then no text and no calls
     input_tokens: int = 0
     output_tokens: int = 0
     model: str = ""

@@ -28,3 +28,9 @@ class Addresses:
             await tx.facts.new_id_of(old).set(new)
             await self._notices.tell_admins(tx, "chat.group_moved", old=old, new=new)
         self._moved[old] = new
+
+    async def move_if_offered(self, tx: Transaction, old: int, new: int) -> None:
+        """Follow an unlisted group in silence, if an admin may yet add it by its old id."""
+        if await tx.facts.offered_group(old).get():
+            await tx.facts.new_id_of(old).set(new)
+            self._moved[old] = new

@@ -126,6 +126,10 @@ class Facts:
         """What the clock last showed, by which a step back is noticed."""
         return Fact(self._state, "clock_at", float)
 
+    def offered_group(self, chat_id: int) -> Fact[bool]:
+        """Set once an admin has been offered to add this group to the policy."""
+        return Fact(self._state, f"offered:{chat_id}", bool)
+
     def new_id_of(self, chat_id: int) -> Fact[int]:
         """The id that a group has had since it moved."""
         return Fact(self._state, f"{MOVED}{chat_id}", int)

@@ -32,6 +32,8 @@ class Access:
         lines = [visit.words(key, title=one_line(group.title or "", 80), id=group.id)]
         if not hears_mentions:
             lines.append(visit.words("groups.privacy"))
+        if not is_served:
+            await visit.tx.facts.offered_group(group.id).set(True)
         offer = Button.to("add_group", group.id, visit.words("groups.button"))
         await visit.send("\n\n".join(lines), [] if is_served else [[offer]])
 
@@ -41,7 +43,8 @@ class Access:
 
     async def add_group(self, visit: Visit, group: str) -> str:
         is_in = await self._source.serves(visit.tx, Chat(int(group)))
-        return await leave_errand_unless(is_in, visit, "add_group", group)
+        new_id = await visit.tx.facts.new_id_of(int(group)).get()  # if upgraded since the offer
+        return await leave_errand_unless(is_in, visit, "add_group", str(new_id or group))
 
     async def do_add_member(self, errand: Errand, admin: Person) -> Reply:
         member = int(errand.words[0])

@@ -13,6 +13,7 @@ from bot.store.migrate import MIGRATIONS, format_version
 from bot.store.sql import Database
 from bot.store.sqlite import Sqlite
 from tools.errors import SetupError
+from tools.extras import install_command
 
 if TYPE_CHECKING:
     from bot.store.postgres import Postgres
@@ -37,7 +38,7 @@ async def open_postgres(settings: Settings) -> "Postgres":
     if not settings.database_url:
         raise SetupError("This needs PostgreSQL. Set SIGNOFF_DATABASE_URL in .env.")
     if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
-        raise SetupError('SIGNOFF_DATABASE_URL needs an extra. Run: pip install ".[cluster]"')
+        raise SetupError(f"SIGNOFF_DATABASE_URL needs an extra. Run: {install_command('cluster')}")
     from bot.store.postgres import Postgres
 
     return await Postgres.open(settings.database_url.get_secret_value())

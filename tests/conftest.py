@@ -48,6 +48,13 @@ async def cluster(tmp_path, postgres_server):
     assert not world.model.refused, "the model was sent a malformed request"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_proxies():
+    """A test that wants a proxy starts its own."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]
+
+
 @pytest.fixture(autouse=True)
 def _log_levels():
     """A command that a test runs in this process sets them for good."""

@@ -34,6 +34,22 @@ async def end_turn(
         await tell(tx, conversation.chat, conversation.requester, notice, **values)
 
 
+async def end_unanswered_turn(tx: Transaction, chat: Chat, person: int) -> Entry | None:
+    """End a person's turn if nothing has come of their message yet, and return that message.
+
+    The message stays in the history, for the next turn to answer along with its own.
+    """
+    conversation = await tx.conversations.find(chat)
+    if not conversation.turn or conversation.requester != person:
+        return None
+    newest = await tx.history.newest(chat, conversation.starts_after, 1)
+    if not newest or (newest[0].role, newest[0].turn) != ("user", conversation.turn):
+        return None
+    await end_turn(tx, conversation)
+    tx.signal("stop", chat)
+    return newest[0]
+
+
 class Turns:
     def __init__(self, gate: Gate, places: Places) -> None:
         self._gate, self._places = gate, places

@@ -6,6 +6,7 @@ from collections import deque
 from telegram import Bot, Message
 
 from bot.store import Chat, Transaction
+from bot.telegram.incoming.recent import Recent
 from bot.telegram.places import PLACES
 
 # Telegram reports these as messages, though nobody has said anything.
@@ -19,8 +20,8 @@ HAPPENINGS = (
 
 
 class Attention:
-    def __init__(self, bot: Bot, commands: set[str]) -> None:
-        self.bot, self._commands = bot, commands
+    def __init__(self, bot: Bot, commands: set[str], recent: Recent) -> None:
+        self.bot, self._commands, self._recent = bot, commands, recent
         self._mention = re.compile(rf"(?<!\w)@{re.escape(bot.username)}\b", re.IGNORECASE)
         # In a group, the caption that mentions us may come with an album's last piece.
         self._album_pieces: deque[Message] = deque(maxlen=100)
@@ -66,4 +67,6 @@ class Attention:
         if self._mention.search(text):
             return True
         sender = message.from_user and message.from_user.id
+        if sender and self._recent.follows_on(chat, sender, message):
+            return True
         return any(item.ready_at and item.sender == sender for item in await tx.inbox.queued(chat))

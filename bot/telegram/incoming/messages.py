@@ -1,60 +1,133 @@
-"""From what a person sent to a row in the inbox."""
+"""From what a person sent to a row in the inbox: one row for one act of sending."""
 
-import re
-import string
 import time
 
-from telegram import Message, MessageEntity
+from telegram import Message
 
 from bot import limits
 from bot.agent.context.window import as_data
+from bot.agent.turns import end_unanswered_turn
 from bot.agent.uploads import safe_name
-from bot.store import Incoming
+from bot.store import Attachment, Incoming
 from bot.telegram.commands.visit import Visit
+from bot.telegram.incoming import content, quotes
 from bot.telegram.incoming.attachments import attachment_of
+from bot.telegram.incoming.content import author_of, joined
 from bot.telegram.outgoing.styled import utf16_length
-from bot.text import shorten, typed_links, well_formed
+from bot.text import shorten
 from tools.redaction import redact
 
 NEARLY_FULL = 3800  # Telegram's apps cut a long paste into unmarked pieces of about this size
 WAIT_FOR_PIECES = 1.5
-QUOTE_CHARS = 2000
-LAYOUT = frozenset(f"{string.punctuation}{string.whitespace}•—")
+SENT_TOGETHER = "[Sent together with the message before. Answer them as one.]"
 
 
-async def enqueue(visit: Visit, message: Message, text: str) -> None:
-    item = Incoming(chat=visit.chat, sender=visit.person.id, text=text)
+async def enqueue(visit: Visit, message: Message, text: str, follows_on: bool = False) -> bool:
+    """Queue a message, or join it to the rest of its act. Say whether it was taken.
+
+    `follows_on` says that it was sent together with the person's message before.
+    """
     queued = await visit.tx.inbox.queued(visit.chat)
-    earlier = next((i for i in queued if i.ready_at and i.sender == visit.person.id), None)
-    if message.effective_attachment and not await attach(visit, item, message):
-        return
-    if message.forward_origin or message.via_bot:
-        item.text, item.untrusted = text and as_data("a forwarded message", text), "forward"
-    else:
-        item.typed, item.links = text, links_typed_in(message, text)
-    if not earlier:  # every piece of an album repeats what it replies to
-        await add_context(visit, item, message)
-    if message.media_group_id or utf16_length(message.text or "") >= NEARLY_FULL:
-        item.ready_at = time.time() + WAIT_FOR_PIECES
+    earlier = next((i for i in reversed(queued) if is_open_to(i, visit, follows_on)), None)
+    item = await read(visit, message, text, has_company=bool(earlier) or follows_on)
+    if not item:
+        return False
+    await add_quote(visit, item, message, earlier)
     if not item.text and not item.attachments:
-        await visit.say("chat.listening" if message.text else "chat.unsupported")
-    elif earlier:
+        await visit.say(
+            "chat.listening" if text != content.words_in(message) else "chat.unsupported"
+        )
+        return False
+    if follows_on or message.media_group_id or utf16_length(message.text or "") >= NEARLY_FULL:
+        item.ready_at = time.time() + WAIT_FOR_PIECES
+    if earlier:
         await join(visit, earlier, item)
-    elif len(queued) >= limits.QUEUED_MESSAGES:
+        return True
+    if len(queued) >= limits.QUEUED_MESSAGES:
         await visit.say("chat.queue_full", most=limits.QUEUED_MESSAGES)
-    else:
-        await visit.tx.inbox.add(item)
+        return False
+    if follows_on and not queued:
+        await restart_turn(visit, item)
+    await visit.tx.inbox.add(item)
+    return True
 
 
-async def attach(visit: Visit, item: Incoming, message: Message, is_quoted: bool = False) -> bool:
-    if not (found := attachment_of(message)):
-        await visit.say("chat.unsupported")
-        return False
-    attachment, size = found
-    if size > limits.UPLOAD_BYTES:
-        await visit.say("uploads.too_large", name=safe_name(attachment.name))
-        return False
-    is_own_voice = attachment.kind == "voice" and author_of(message) == visit.person.id
+async def restart_turn(visit: Visit, item: Incoming) -> None:
+    """Have this item's turn replace the one that the start of its act began, if there is time."""
+    if start := await end_unanswered_turn(visit.tx, visit.chat, item.sender):
+        item.text = joined(SENT_TOGETHER, item.text)
+        item.typed = start.typed  # a card may show the request of its turn
+
+
+def is_open_to(item: Incoming, visit: Visit, follows_on: bool) -> bool:
+    """Say whether a queued message can take another piece. Its pictures are fetched only once."""
+    return item.sender == visit.person.id and bool(item.ready_at or follows_on) and not item.images
+
+
+async def read(visit: Visit, message: Message, text: str, has_company: bool) -> Incoming | None:
+    """Make a message's row, or return None if all that it has is a file that can't be used."""
+    item = Incoming(chat=visit.chat, sender=visit.person.id, text=text)
+    is_alone = not (text or has_company or message.media_group_id)
+    unopened = await attach_files(visit, item, message, "unsupported" if is_alone else "unopened")
+    if unopened and is_alone:
+        return None
+    figures, shared = content.figures_in(message), content.shared_in(message)
+    links = content.hidden_links(message)
+    if content.is_passed_on(message):
+        whole = joined(text, shared, figures, links, content.origin_of(message, visit.zone))
+        item.text = joined(unopened, as_data("a forwarded message", within_limit(whole)))
+        item.untrusted = "forward"
+        return item
+    item.typed, item.links = text, content.links_typed_in(message, text)
+    item.text = joined(unopened, text, figures)
+    if shared:
+        item.text = joined(item.text, as_data("an attachment", shared))
+        item.untrusted = item.untrusted or "shared"
+    if links:  # whoever wrote the pasted words chose these, and the person may never have seen them
+        item.text = joined(item.text, as_data("addresses behind linked words", within_limit(links)))
+        item.untrusted = item.untrusted or "link"
+    return item
+
+
+def within_limit(text: str) -> str:
+    return shorten(text, limits.MESSAGE_CHARS)
+
+
+async def add_quote(
+    visit: Visit, item: Incoming, message: Message, earlier: Incoming | None
+) -> None:
+    """Put what the message replies to, or quotes, before its text."""
+    answered, unopened = quotes.answered_by(message), ""
+    if answered:
+        unopened = await attach_files(visit, item, answered, "unopened", is_quoted=True)
+    quote, is_untrusted = await quotes.quote_in(visit, message, answered)
+    quote = joined(unopened, quote)
+    if not earlier or quote not in earlier.text:  # every piece of an album repeats it
+        item.text = joined(quote, item.text)
+    if is_untrusted:
+        item.untrusted = item.untrusted or "quote"
+
+
+async def attach_files(
+    visit: Visit, item: Incoming, message: Message, if_unsupported: str, is_quoted: bool = False
+) -> str:
+    """Attach a message's files. Of any that can't be used, tell the person and return a note."""
+    note = ""
+    for carrier in content.carriers_of_files(message)[: limits.UPLOADS_PER_MESSAGE]:
+        attachment, size = attachment_of(carrier) or (None, 0)
+        if not attachment:
+            await visit.say(f"chat.{if_unsupported}")
+            note = f"[Attached, but can't be opened: {content.kind_of(carrier)}]"
+        elif size > limits.UPLOAD_BYTES:
+            await visit.say("uploads.too_large", name=safe_name(attachment.name))
+            note = f"[Attached, but too large to open: {content.kind_of(carrier)}]"
+        else:
+            attach(item, attachment, author_of(carrier), is_quoted)
+    return note
+
+
+def attach(item: Incoming, attachment: Attachment, author: int | None, is_quoted: bool) -> None:
+    is_own_voice = attachment.kind == "voice" and author == item.sender
     # A bare mention under one's own voice note makes it the request: the way to speak in a group.
     if (
         attachment.kind == "voice"
@@ -64,67 +137,10 @@ async def attach(visit: Visit, item: Incoming, message: Message, is_quoted: bool
         attachment.kind = "audio"
     item.attachments.append(attachment)
     item.untrusted = item.untrusted if is_own_voice else item.untrusted or "upload"
-    return True
-
-
-def author_of(message: Message) -> int | None:
-    """Return the sender, or None if the words may not be their own."""
-    is_passed_on = message.forward_origin or message.via_bot or message.sender_chat
-    return message.from_user.id if message.from_user and not is_passed_on else None
-
-
-def byline(message: Message | None) -> str:
-    if not message or not message.from_user or not (author := author_of(message)):
-        return "someone else"
-    name = re.sub(r"\W+", " ", message.from_user.full_name)
-    return "you" if author == message.get_bot().id else f"id {author}, named {name}"
-
-
-def links_typed_in(message: Message, text: str) -> list[str]:
-    """List the addresses in a message, those too that Telegram marks without a scheme."""
-    marked = message.parse_entities([MessageEntity.URL]).values()
-    return typed_links(" ".join([text, *(f"https://{url}" for url in marked if "://" not in url)]))
-
-
-async def add_context(visit: Visit, item: Incoming, message: Message) -> None:
-    """Put what the message replies to, or quotes, before its text."""
-    answered = message.reply_to_message
-    if answered and answered.forum_topic_created:  # in a topic, all reply to its opening
-        answered = None
-    if answered and attachment_of(answered):
-        await attach(visit, item, answered, is_quoted=True)
-    whole = (answered.text or answered.caption or "") if answered else ""
-    if quoted := well_formed(message.quote.text if message.quote else whole):
-        source = f"the message that this replies to, by {byline(answered)}"
-        shown = as_data(source, shorten(quoted, QUOTE_CHARS))
-        item.text = f"{shown}\n{item.text}".strip()
-        if not answered or not await brings_nothing_foreign(visit, answered, quoted):
-            item.untrusted = item.untrusted or "quote"
-
-
-async def brings_nothing_foreign(visit: Visit, answered: Message, quoted: str) -> bool:
-    """Say whether a quote is the person's own words, or ours that no untrusted text has shaped."""
-    if (author := author_of(answered)) != answered.get_bot().id:
-        return author == visit.person.id
-    conversation = await visit.tx.conversations.find(visit.chat)
-    sent, is_alone = answered.date.timestamp() + 1, conversation.speakers == [visit.person.id]
-    recent = await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
-    # It may be from any reply that holds its words, so all of those must be clean.
-    holders = [entry for entry in recent if substance(quoted) in substance(entry.text)]
-    return bool(holders) and all(
-        not entry.untrusted
-        and (not visit.in_group or (is_alone and entry.id > conversation.starts_after))
-        for entry in holders
-    )
-
-
-def substance(text: str) -> str:
-    """Keep what is the same before and after Markdown is laid out, hidden characters included."""
-    return "".join(char for char in text if char not in LAYOUT)
 
 
 async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
-    text, most = redact("\n".join(filter(None, [earlier.text, piece.text]))), limits.MESSAGE_CHARS
+    text, most = redact(joined(earlier.text, piece.text)), limits.MESSAGE_CHARS
     if len(earlier.text) <= most < len(text):
         await visit.say("chat.too_long", most=most)
     attachments = earlier.attachments + [
@@ -136,7 +152,7 @@ async def join(visit: Visit, earlier: Incoming, piece: Incoming) -> None:
         earlier,
         # Filled past the brim, so that no short piece is joined on after a gap.
         text=f"{text[:most]}…" if len(text) > most else text,
-        typed="\n".join(filter(None, [earlier.typed, piece.typed]))[:most],
+        typed=joined(earlier.typed, piece.typed)[:most],
         attachments=attachments[: limits.UPLOADS_PER_MESSAGE],
         links=[*earlier.links, *piece.links],
         untrusted=earlier.untrusted or piece.untrusted,

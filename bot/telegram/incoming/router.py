@@ -21,12 +21,13 @@ from bot.telegram.commands.access import Access
 from bot.telegram.commands.answers import CardAnswers
 from bot.telegram.commands.menu import Menu
 from bot.telegram.commands.visit import Visit, Visits
-from bot.telegram.incoming import messages
+from bot.telegram.incoming import content, messages
 from bot.telegram.incoming.attention import Attention
 from bot.telegram.incoming.cases import case_of
+from bot.telegram.incoming.recent import Recent
 from bot.telegram.incoming.strangers import Strangers
 from bot.telegram.places import PLACES
-from bot.text import shorten, well_formed
+from bot.text import shorten
 from tools.base import Json
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,8 @@ class Router:
         self.bot, self.addresses, self._visits = bot, addresses, visits
         self._menu, self._answers = handlers.menu, handlers.answers
         self._access, self.strangers = handlers.access, handlers.strangers
-        self.attention = Attention(bot, handlers.menu.names)
+        self._recent = Recent()
+        self.attention = Attention(bot, handlers.menu.names, self._recent)
         self._guard, self._in_order = guard, asyncio.Lock()
         self._toasts: set[asyncio.Task[None]] = set()
 
@@ -162,16 +164,21 @@ class Router:
     async def _on_message(self, tx: Transaction, update: Update, message: Message) -> None:
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             old = message.migrate_from_chat_id or message.chat_id
+            new = message.migrate_to_chat_id or message.chat_id
             if old in self._policy.current.file.groups:
-                await self.addresses.move(tx, old, message.migrate_to_chat_id or message.chat_id)
+                await self.addresses.move(tx, old, new)
+            else:
+                await self.addresses.move_if_offered(tx, old, new)
             return
         chat, user = self.addresses.chat_of(message), message.from_user
-        text = well_formed(message.text or message.caption or "")
-        is_own = not (message.forward_origin or message.via_bot)
+        text, is_own = content.words_in(message), not content.is_passed_on(message)
         command = COMMAND.fullmatch(text) if is_own else None
-        if update.edited_message and not text:  # a live location is a stream of edits
+        # A live location is a stream of edits, and a reaction can come as one too.
+        if update.edited_message and not (text and message.edit_date):
             return
         if not user or not await self.attention.is_for_us(tx, chat, message, text, command):
+            return
+        if not self._recent.note_content(message) and update.edited_message:
             return
         if not await self._source.serves(tx, chat):
             if not message.sender_chat:  # the bot may have been added before it ran, or by another
@@ -197,8 +204,11 @@ class Router:
 
     async def _on_words(self, visit: Visit, message: Message, text: str, is_own: bool) -> None:
         """Take a message as an answer to a card, or else queue it for the model."""
-        if message.text and is_own and await self._answers.on_typed(visit, message, text):
+        is_only_words = message.text or content.rich_blocks(message)
+        if is_only_words and is_own and await self._answers.on_typed(visit, message, text):
             return
         for piece in self.attention.take_pieces_before(message):
-            await messages.enqueue(visit, piece, well_formed(piece.caption or ""))
-        await messages.enqueue(visit, message, text)
+            await messages.enqueue(visit, piece, content.words_in(piece))
+        follows_on = self._recent.follows_on(visit.chat, visit.person.id, message)
+        if await messages.enqueue(visit, message, text, follows_on):
+            self._recent.note_queued(visit.chat, visit.person.id, message)

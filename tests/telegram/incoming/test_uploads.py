@@ -76,7 +76,6 @@ async def test_what_cannot_be_used_gets_a_plain_answer_and_no_model_call(world, 
     world.model.transcript, telegram = " ", world.telegram
     small = telegram.document("a.txt", b"a")
     for content, answer in [
-        ({"location": {"latitude": 1, "longitude": 2}}, "can't use this kind"),
         ({"video": telegram.file(b"v", width=1, height=1, duration=1)}, "can't use this kind"),
         ({"document": small | {"file_size": limits.UPLOAD_BYTES + 1}}, "over 20 MB"),
         ({"document": small | {"file_id": "gone"}}, "couldn't download a.txt"),

@@ -12,16 +12,19 @@ BLANKS = re.compile(
     "\U000e0100-\U000e01ef]"
 )
 SPELLED_OUT = "⟨\u030a\u0333\u033f"  # our own bracket, and the marks that Telegram deletes
-JOINERS = re.compile("[\u200c\u200d\ufe0f\U000e007f]")
-# Where a joiner changes how a word is drawn: between letters that would join, or after a virama.
-JOINER_IN_A_WORD = (
-    r"(?<=[\p{jt=D}\p{jt=L}]\p{jt=T}{0,3})\u200c(?=[\p{jt=D}\p{jt=R}])|(?<=\p{ccc=9})[\u200c\u200d]"
+SHAPERS = re.compile("[\u200c\u200d\u3000\ufe0e\ufe0f\U000e007f]")
+# Where one of them changes how writing is drawn.
+SHAPER_AT_WORK = (
+    r"(?<=[\p{jt=D}\p{jt=L}]\p{jt=T}{0,3})\u200c(?=[\p{jt=D}\p{jt=R}])"  # letters that would join
+    r"|(?<=[^\p{Latin}\p{Common}]\p{ccc=9})[\u200c\u200d]"  # after a virama
+    r"|(?<=\p{InSC=Consonant})\u200d(?=\p{ccc=9})"  # or before one
+    r"|(?<=[\p{ea=W}\p{ea=F}])(?<!\s)\u3000(?=[\p{ea=W}\p{ea=F}])(?!\s)"  # a space in Japanese
 )
 
 
 def visible(text: str, keep: str = "") -> str:
     """Spell out characters that show nothing or turn the text around, as ⟨U+202E⟩."""
-    needed = part_of_the_writing(text) if JOINERS.search(text) else set()
+    needed = part_of_the_writing(text) if SHAPERS.search(text) else set()
     lookalikes = loose_accents(text)
 
     def is_shown(place: int, char: str) -> bool:
@@ -40,13 +43,14 @@ def part_of_the_writing(text: str) -> set[int]:
     import emoji
     import regex
 
-    places = {joiner.start() for joiner in regex.finditer(JOINER_IN_A_WORD, text)}
+    places = {shaper.start() for shaper in regex.finditer(SHAPER_AT_WORK, text)}
     for found in emoji.emoji_list(text):
         if data := emoji.EMOJI_DATA.get(found["emoji"]):
             start, end = found["match_start"], found["match_end"]
             places.update(range(start, end))
-            if data.get("variant") and end - start == 1 and text[end : end + 1] == "\ufe0f":
-                places.add(end)  # keyboards add it to ⭐ and its like
+            has_selector = text.startswith(("\ufe0e", "\ufe0f"), end)
+            if data.get("variant") and end - start == 1 and has_selector:
+                places.add(end)  # keyboards add one to ⭐ and its like
     return places
 
 

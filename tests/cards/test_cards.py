@@ -1,5 +1,6 @@
 from tests.standins.model import Call
 from tests.standins.telegram import Refusal
+from tests.standins.telegram_text import tappable
 from tests.standins.world import ADMIN, POLICY, pay
 
 
@@ -64,3 +65,12 @@ async def test_after_a_rejection_effects_ask_until_the_turn_ends(world):
     assert "just rejected" in repeated and "4217" in looked and not any(world.workspace.iterdir())
     await world.done(world.ask(write))
     assert (world.workspace / "order.txt").exists()
+
+
+async def test_no_address_on_a_card_can_be_tapped(world):
+    addresses = "😀.com हिंदी.com a~.org @bobby tg://a"
+    assert len(tappable(addresses)) == 5
+    await world.start()
+    world.ask(pay(addresses))
+    card = await world.card()
+    assert addresses in card.text.splitlines()[0] and not tappable(card.text, card.entities)

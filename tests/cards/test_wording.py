@@ -22,6 +22,7 @@ from bot.store import Call, Chat
 from bot.store.tables.addresses import Address
 from bot.telegram.outgoing.cards import fits, lay_out
 from bot.telegram.outgoing.styled import MAX_LENGTH, MAX_STYLES, utf16_length
+from tests.standins.telegram_text import cleaned
 from tools import Preview
 
 EN, RU = words_for("en"), words_for("ru")
@@ -70,13 +71,24 @@ def test_a_character_that_changes_nothing_in_sight_is_spelled_out(text):
     assert "⟨U+" in literal(text)
 
 
+@pytest.mark.parametrize("text", ["র\u200d্যাব", "ශ්\u200dරී", "❤\ufe0e", "山田\u3000太郎"])
+def test_writing_that_other_blank_characters_shape_shows_as_written(text):
+    assert literal(text) == text
+
+
+@pytest.mark.parametrize("blank", "\u200c\u200d\ufe0e\ufe0f\u3000")
+@pytest.mark.parametrize("form", ["bob@exa{}mple.com", "rm -rf a{}/", "10.0.0.1{}0", "a\u094d{}b"])
+def test_no_blank_character_hides_in_an_address_or_a_command(form, blank):
+    assert f"⟨U+{ord(blank):04X}⟩" in literal(form.format(blank))
+
+
 def test_different_values_differ_once_telegram_has_cleaned_them():
-    cleaning = {0x9: " ", 0xD: None, 0x30A: None, 0x333: None, 0x33F: None}
     pieces = [*'a1 \t\r\n"\\⇥å\u030a\u0333\u033f\u200d❤\ufe0f', "⟨U+030A⟩", "true", "[]"]
+    pieces += "\0\u2028\u202e\u200e\u200c\ufe0e\u3000山"
     pick = random.Random(13)
     texts = {"".join(pick.choices(pieces, k=pick.randrange(4))) for _ in range(4000)}
     values = [*texts, 1, True, None, [], ["a"], '["a"]']
-    shown = {unicodedata.normalize("NFC", literal(value).translate(cleaning)) for value in values}
+    shown = {unicodedata.normalize("NFC", cleaned(literal(value))) for value in values}
     assert len(shown) == len(values)
 
 

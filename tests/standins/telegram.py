@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 import aiohttp
 from aiohttp import web
 
+from tests.standins.telegram_text import BadText, as_stored, cleaned
+
 TOKEN = "123456:TEST-token-aaaaaaaaaaaaaaaaaaaaaaaaaaa"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Signoff", "username": "signoff_test_bot"}
 ACKNOWLEDGED = {"sendchataction", "setmycommands"}
@@ -54,6 +56,19 @@ def decoded(value):
     return json.loads(value) if isinstance(value, str) else value
 
 
+def accepted(text, entities=()):
+    """A message's text and entities, once Telegram has checked and cleaned them."""
+    try:
+        text, entities = as_stored(text, entities)
+    except BadText as error:
+        raise Refusal(400, f"Bad Request: {error}") from None
+    if not text.strip():
+        raise Refusal(400, "Bad Request: message text is empty")
+    if len(text) > 4096:
+        raise Refusal(400, "Bad Request: message is too long")
+    return text, entities
+
+
 def room(chat, forum=False):
     if chat > 0:
         return {"id": chat, "type": "private", "first_name": f"User{chat}"}
@@ -66,6 +81,7 @@ class Telegram:
         self.calls = []  # (method, parameters)
         self.refused = []
         self.toasts = {}
+        self.drafts = {}  # by chat and thread; only a new message takes one away
         self.unreachable = set()
         self.languages, self.names = {}, {}
         self.files = {}
@@ -211,8 +227,8 @@ class Telegram:
             case "sendmessagedraft":
                 if int(params["chat_id"]) < 0 or not int(params["draft_id"]):
                     raise Refusal(400, "Bad Request: a draft needs a private chat and an id")
-                if len(params["text"]) > 4096:
-                    raise Refusal(400, "Bad Request: message is too long")
+                place = int(params["chat_id"]), int(params.get("message_thread_id", 0)) or None
+                self.drafts[place], _ = accepted(params["text"])
             case "editmessagetext":
                 return self._edit(params)
             case "deletemessage":
@@ -220,7 +236,7 @@ class Telegram:
             case "answercallbackquery":
                 if len(params.get("text", "")) > 200:
                     raise Refusal(400, "Bad Request: MESSAGE_TOO_LONG")
-                self.toasts[params["callback_query_id"]] = params.get("text", "")
+                self.toasts[params["callback_query_id"]] = cleaned(params.get("text", ""))
             case "setwebhook" | "deletewebhook":
                 self.webhook = params if method == "setwebhook" else {}
             case _ if method not in ACKNOWLEDGED:
@@ -252,6 +268,7 @@ class Telegram:
         else:
             self._write(message, params)
         self.chats[chat].append(message)
+        self.drafts.pop((chat, message.thread), None)
         return self.wire(message)
 
     def _edit(self, params):
@@ -269,19 +286,13 @@ class Telegram:
         raise Refusal(400, "Bad Request: message to edit not found")
 
     def _write(self, message, params):
-        text, entities = params["text"], decoded(params.get("entities")) or []
+        text, entities = accepted(params["text"], decoded(params.get("entities")))
         keyboard = (decoded(params.get("reply_markup")) or {}).get("inline_keyboard", [])
-        buttons = [button for row in keyboard for button in row]
+        buttons = [button | {"text": cleaned(button["text"])} for row in keyboard for button in row]
         if "parse_mode" in params:
             raise Refusal(400, "Bad Request: this stand-in takes entities, never markup")
         if any(len(button["callback_data"].encode()) > 64 for button in buttons):
             raise Refusal(400, "Bad Request: BUTTON_DATA_INVALID")
-        if not text.strip():
-            raise Refusal(400, "Bad Request: message text is empty")
-        if len(text) > 4096:
-            raise Refusal(400, "Bad Request: message is too long")
-        if any(e["offset"] + e["length"] > len(text.encode("utf-16-le")) // 2 for e in entities):
-            raise Refusal(400, "Bad Request: entity ends after the end of the text")
         message.text, message.entities, message.buttons = text, entities[:100], buttons
         message.offered = buttons + message.offered
         message.preview = not (decoded(params.get("link_preview_options")) or {}).get("is_disabled")

@@ -1,6 +1,8 @@
 """Text with styles beside it. Nothing is ever parsed as markup, so nothing needs escaping."""
 
 import contextlib
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +15,12 @@ MAX_STYLES = 100  # Telegram silently ignores any more
 
 def utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
+
+
+def proof_against_cleaning(text: str) -> str:
+    """Rewrite what Telegram would delete: a ring stored apart from its å, and rare line breaks."""
+    text = re.sub(".\u030a", lambda ringed: unicodedata.normalize("NFC", ringed[0]), text)
+    return re.sub("[\u2028\u2029]", "\n", text)
 
 
 class Span(NamedTuple):

@@ -5,9 +5,10 @@ from collections import Counter
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from markdown_it.tree import SyntaxTreeNode
 
+from bot.telegram.outgoing.emphasis import also_without_spaces, is_unspaced
 from bot.telegram.outgoing.styled import Styled
 
 STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
@@ -41,6 +42,8 @@ PARSER = (
 )
 PARSER.block.ruler.at("blockquote", spaced_quote, {"alt": ["paragraph", "blockquote", "list"]})
 PARSER.inline.ruler.before("escape", "last_backslash", last_backslash)
+PARSER.inline.ruler.at("emphasis", also_without_spaces(emphasis.tokenize))
+PARSER.inline.ruler.at("strikethrough", also_without_spaces(strikethrough.tokenize))
 
 
 def render(markdown: str) -> Styled:
@@ -83,7 +86,8 @@ class Renderer:
                     self.out.add(f"{language}\n")
                     language = ""
                 self.languages += language
-                self.out.add(node.content.removesuffix("\n"), "pre", language=language)
+                code = node.content.removesuffix("\n").expandtabs(4)  # or a tab is one space
+                self.out.add(code, "pre", language=language)
             case "table":
                 first, last = node.map or (0, 0)
                 self.out.add("\n".join(self.lines[first:last]), "pre")
@@ -122,6 +126,10 @@ class Renderer:
         before = self.out.text[-1:]
         in_a_word = (before.isascii() and before.isalnum()) or before in (")", "]", "/", ".", "\\")
         first = node.children[0].content[:1] if node.children else ""
+        if node.markup == "*":
+            in_a_word = in_a_word or before == "）"  # a product of quantities with units
+        elif is_unspaced(first):
+            in_a_word = False  # 用Python**很**方便
         if in_a_word or node.markup == "__" or first in (".", "/"):  # 2*3*4, __init__, *.py,*.md
             self.out.add(node.markup)
             self.inline(node)

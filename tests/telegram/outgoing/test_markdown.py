@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bot.telegram.outgoing.markdown import letters, render
 from bot.telegram.outgoing.styled import utf16_length
+from tests.standins.telegram_text import as_stored
 
 MARKUP = [*"*_`~[]()<>#|\\!-\n ", "**", "```", "\n\n", "\n> ", "\n1. ", "&amp;", "](http://a.b)"]
 PIECES = st.sampled_from([*MARKUP, "word", "é7", "😀", "**b** " * 60, "long😀" * 400])
@@ -26,6 +27,7 @@ def test_rendering_and_splitting_lose_no_text_and_keep_to_the_limits(markdown):
         length = utf16_length(part.text)
         assert part.text.strip() and length <= 4096 and len(part.spans) <= 100
         assert all(0 < e.length <= length - e.offset for e in part.entities())
+        as_stored(part.text, [entity.to_dict() for entity in part.entities()])  # or it raises
 
 
 @pytest.mark.parametrize(
@@ -34,6 +36,13 @@ def test_rendering_and_splitting_lose_no_text_and_keep_to_the_limits(markdown):
         *["List<int>", "2*3*4", "2**3**4", "$HOME/$USER", "<a@b.example>", "<b>x</b> &amp;"],
         *["__init__", "a_b_c", "*.py,*.md", "handlers[0](event)", r"C:\Users\.ssh", "👩‍👩‍👧"],
         *[">= 5", ">5", ">>> print(1)", "make \\\nall", "[1]: https://a.example"],
+        *[
+            "单价*(1+税率)*数量",
+            "长（米）*宽（米）*高",
+            "文件_名称_一",
+            "删除*.py和*.md",
+            "3*长*宽",
+        ],
     ],
 )
 def test_what_only_looks_like_markup_stays_as_written(text):
@@ -44,6 +53,16 @@ def test_what_only_looks_like_markup_stays_as_written(text):
     ("markdown", "style", "text"),
     [
         ("a **b**", "bold", "b"),
+        ("**天气：**明天有雨", "bold", "天气："),
+        ("他说**“好”**就走了", "bold", "“好”"),
+        ("これは**「重要」**です", "bold", "「重要」"),
+        ("**注意。**API is down", "bold", "注意。"),
+        ("**스크립트(script)**는", "bold", "스크립트(script)"),
+        ("**หมายเหตุ:**ฝนตก", "bold", "หมายเหตุ:"),
+        ("用Python**很**方便", "bold", "很"),
+        ("*注意：*明天", "italic", "注意："),
+        ("~~取消。~~改天", "strikethrough", "取消。"),
+        ("```\nif a:\n\tb\n```", "pre", "if a:\n    b"),
         ("# Title", "bold", "Title"),
         ("a *b*", "italic", "b"),
         ("`a*b*`", "code", "a*b*"),

@@ -16,7 +16,7 @@ TRIES_WHILE_REACHABLE = 3
 LEAST_TRYING_SECONDS = 120  # for text, so that a few quick failures lose nothing
 BLOCKED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
 TURNED_AWAY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
-NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
+NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
 class Unconfirmed(BadRequest):

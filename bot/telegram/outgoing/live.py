@@ -27,6 +27,8 @@ EDIT_SECONDS = 3  # in a group, where edits count against 20 messages a minute
 TYPING_SECONDS = 4  # Telegram shows "typing" for five
 DRAFT_LIFE_SECONDS = 20  # and a draft for thirty
 TIDYING_SECONDS = 1  # at a shutdown; what is left then goes at the next start
+FOLLOWING_SECONDS = 1  # for the message that takes a draft's place to be queued
+MOST_LOOKS = 20  # for that message, while the chat's outbox is busy
 SHOWN_CHARS = 2000  # of the end
 
 
@@ -48,10 +50,14 @@ class Display:
         return well_formed(re.sub(r"(?<=\S)\.(?=\S)", "\u2024", text)) or self.tool_line
 
     async def lasts(self, seconds: float) -> bool:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.over.wait()
-        return not self.over.is_set()
+        return not await is_set_within(self.over, seconds)
+
+
+async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
 
 
 class Live(Progress):
@@ -61,6 +67,9 @@ class Live(Progress):
         self.store, self.bot, self.addresses, self.pacer = store, bot, addresses, pacer
         self._displays: dict[Chat, Display] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._drafts: dict[Chat, Display] = {}  # whose draft stands in each chat
+        self._closing = asyncio.Event()
+        store.on("posted", self._forget_draft)
 
     def thinking(self, chat: Chat) -> None:
         if chat not in self._displays:
@@ -81,6 +90,7 @@ class Live(Progress):
             display.over.set()
 
     async def aclose(self) -> None:
+        self._closing.set()
         for display in self._displays.values():
             display.over.set()
         with contextlib.suppress(TimeoutError):
@@ -98,9 +108,7 @@ class Live(Progress):
             to, topic = self.addresses.current(chat), chat.topic or None
             try:
                 if is_draft:
-                    await self.bot.send_message_draft(
-                        to, display.draft, text, topic, api_kwargs={"can_stop": True}
-                    )
+                    await self._write_draft(chat, display, text)
                 elif is_edit:
                     pause = EDIT_SECONDS
                     await self._write_partial(chat, display, f"{text} …")
@@ -113,8 +121,38 @@ class Live(Progress):
             else:
                 shown = text
                 stale_at = time.monotonic() + (DRAFT_LIFE_SECONDS if is_draft else TYPING_SECONDS)
+        if await self._leaves_a_draft(chat, display):
+            # Only a new message takes a draft away, and until then some apps can't send.
+            self._forget_draft(chat)
+            with contextlib.suppress(TelegramError):
+                await self._write_partial(chat, display, "…")
         if display.message:
             await self._remove_partial(chat, display.message)
+
+    async def _write_draft(self, chat: Chat, display: Display, text: str) -> None:
+        to, topic = self.addresses.current(chat), chat.topic or None
+        try:
+            await self.bot.send_message_draft(
+                to, display.draft, text, topic, api_kwargs={"can_stop": True}
+            )
+        finally:  # a late draft can land after the reply, and an unconfirmed one can have landed
+            self._drafts[chat] = display
+
+    def _forget_draft(self, chat: Chat) -> None:
+        self._drafts.pop(chat, None)
+
+    async def _leaves_a_draft(self, chat: Chat, display: Display) -> bool:
+        """Wait for what the chat is about to be sent, and say whether this draft outlasts it."""
+        for _ in range(MOST_LOOKS):
+            if self._drafts.get(chat) is not display:
+                return False
+            is_closing = await is_set_within(self._closing, FOLLOWING_SECONDS)
+            if is_closing or (chat in self._drafts and not await self._has_queue(chat)):
+                break
+        return self._drafts.get(chat) is display
+
+    async def _has_queue(self, chat: Chat) -> bool:
+        return bool(await self.store.retry_until_stored(lambda tx: tx.outbox.queued(chat)))
 
     async def _write_partial(self, chat: Chat, display: Display, text: str) -> None:
         to = self.addresses.current(chat)
@@ -150,7 +188,7 @@ class Live(Progress):
 
 
 async def remove_leftovers(tx: Transaction) -> None:
-    """Take away the half replies that a crash has left in groups."""
+    """Take away the half replies that a crash has left."""
     for chat, message in await tx.facts.partial_replies():
         await tx.facts.partial_reply(chat, message).clear()
         await tx.outbox.add(Outgoing(chat=chat, kind="delete", text=str(message)))

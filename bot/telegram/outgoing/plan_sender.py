@@ -66,6 +66,7 @@ class PlanSender:
 
         async def record(tx: Transaction) -> None:
             if message and (message, attached) != (card.message, card.attached):
+                tx.signal("posted", card.chat)
                 await tx.cards.place_plan(card.plan, message, attached)
             for item in covered:
                 await tx.outbox.remove(item)

@@ -20,7 +20,7 @@ from bot.telegram.outgoing.courier import Courier
 from bot.telegram.outgoing.order import next_to_send
 from bot.telegram.outgoing.plan_sender import PlanSender
 from bot.telegram.outgoing.retries import Unconfirmed
-from bot.telegram.outgoing.styled import MAX_LENGTH, Styled
+from bot.telegram.outgoing.styled import MAX_LENGTH, Styled, proof_against_cleaning
 from bot.telegram.places import PLACES
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ ROOM_FOR_WARNING = 200
 @lru_cache(maxsize=32)
 def parts_of(text: str, kind: str) -> list[Styled]:
     room = MAX_LENGTH - (ROOM_FOR_WARNING if cards.MARK in text else 0)
+    text = proof_against_cleaning(text)
     return (markdown.render(text) if kind == "reply" else Styled(text)).split(room)
 
 
@@ -106,6 +107,8 @@ class Sender:
         parts_sent = item.parts_sent + 1
 
         async def record(tx: Transaction) -> None:
+            if sent:
+                tx.signal("posted", item.chat)
             if is_unknown:
                 await tell_unconfirmed(tx, item)
             if is_last:
@@ -126,7 +129,13 @@ class Sender:
             )
         else:
             await self.courier.delete(item.chat, int(item.text))
-        return lambda tx: tx.outbox.remove(item)
+
+        async def record(tx: Transaction) -> None:
+            if item.kind == "file":
+                tx.signal("posted", item.chat)
+            await tx.outbox.remove(item)
+
+        return record
 
     async def _send_card(
         self, covered: list[Outgoing], card: Card | None, view: CardView | None, silent: bool
@@ -141,9 +150,12 @@ class Sender:
             message = await self.courier.write(
                 card.chat, cards.lay_out(view), buttons, message, True, silent=silent
             )
+        is_new = bool(card and message != card.message)
 
         async def record(tx: Transaction) -> None:
             if card:
+                if is_new:
+                    tx.signal("posted", card.chat)
                 await tx.cards.update(card, message=message)
             for item in covered:
                 await tx.outbox.remove(item)

@@ -123,3 +123,9 @@ async def test_a_reply_follows_a_group_that_has_moved(world):
     world.telegram.fail_next("sendMessage", moved)
     await world.done(world.ask(chat=GROUP), -100600)
     await world.sees("became a supergroup")
+
+
+async def test_a_reply_loses_no_letter_or_line_to_telegrams_cleaning(world):
+    await world.start()
+    world.ask("**Pa\u030a** fredag\u2028klockan tre")
+    assert (await world.sees("fredag")).text == "På fredag\nklockan tre"

@@ -138,6 +138,65 @@ async def test_the_drafts_own_stop_button_works(world, go_on):
     assert world.telegram.shown(ADMIN) == "Stopped."
 
 
+async def draft_goes(world):
+    telegram = world.telegram
+    await world.until(lambda: telegram.called("deleteMessage"), "the draft being cleared")
+    await world.until(lambda: "…" not in [m.text for m in telegram.chats[ADMIN]], "no trace")
+    assert not telegram.drafts
+
+
+async def test_no_draft_stands_while_another_card_waits(world, monkeypatch):
+    monkeypatch.setattr(live, "FOLLOWING_SECONDS", 0.05)
+    await world.start()
+    world.ask([pay("slow"), pay("carl")])
+    first, second = await world.card("slow"), await world.card("carl")
+    world.press(first, "Approve")
+    await world.until(lambda: world.telegram.drafts, "the tool's line")
+    world.release()
+    await draft_goes(world)
+    assert world.telegram.chats[ADMIN] == [first, second]
+    assert world.telegram.called("sendMessage")[-1]["disable_notification"] == "true"
+
+
+async def test_a_draft_that_lands_after_the_reply_is_cleared(world, go_on, monkeypatch):
+    monkeypatch.setattr(live, "FOLLOWING_SECONDS", 0.05)
+    answer = world.telegram._answer
+
+    async def with_late_drafts(method, params):
+        if method == "sendmessagedraft":
+            go_on.set()
+            await world.sees("the ending")
+            await world.until(lambda: not world.rows("SELECT 1 FROM outbox"), "its record")
+            await world.quiet()
+        return await answer(method, params)
+
+    monkeypatch.setattr(world.telegram, "_answer", with_late_drafts)
+    await world.start()
+    world.ask(REPLY)
+    await draft_goes(world)
+    assert world.telegram.shown(ADMIN) == REPLY
+
+
+@pytest.mark.parametrize("ending", [REPLY, pay("carl")], ids=["reply", "card"])
+async def test_a_draft_that_a_message_follows_costs_no_other(world, ending):
+    await world.start(POLICY + "    rules: [{when: {to: {equals: slow}}, action: allow}]\n")
+    world.ask(pay("slow"), ending)
+    await world.until(lambda: world.telegram.drafts, "the tool's line")
+    world.release()
+    await world.sees("the ending" if ending == REPLY else "carl")
+    await world.quiet()
+    await world.stop()  # which clears at once any draft that it believes to stand
+    assert not world.telegram.drafts and not world.telegram.called("deleteMessage")
+
+
+async def test_a_shutdown_leaves_no_draft(world, go_on):
+    await world.start()
+    world.ask(REPLY)
+    await first_draft(world)
+    await world.stop()
+    assert not world.telegram.drafts and world.telegram.shown(ADMIN) == ""
+
+
 async def test_a_shutdown_leaves_no_partial(world, go_on):
     await world.start()
     world.ask(REPLY, chat=GROUP)

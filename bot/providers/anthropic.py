@@ -9,7 +9,8 @@ import anthropic
 
 from bot.limits import HOSTED_CONTEXT_TOKENS
 from bot.providers.anthropic_history import History
-from bot.providers.base import Abilities, ModelError, Reply, Request, ToolCall, ended_early, failure
+from bot.providers.base import Abilities, ModelError, Reply, Request, ToolCall
+from bot.providers.errors import ended_early, failure, no_answer
 from bot.providers.strict import parts, strict_schema
 from bot.settings import Settings
 from tools.base import Json
@@ -38,7 +39,7 @@ def our_errors() -> Iterator[None]:
                 detail = error.message
         raise failure(status, detail, error.response.headers) from None
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        raise ModelError("outage", f"no answer from the server ({type(error).__name__})") from None
+        raise no_answer("the server", error) from None
 
 
 class Anthropic:
@@ -104,12 +105,12 @@ class Anthropic:
         for tool in request.narrowed():
             if tool.name in theirs:
                 continue
-            wire: Json = {"input_schema": tool.parameters}
+            wire: Json = {"input_schema": tool.offered["parameters"]}
             if self.settings.strict_schemas:
                 schema = strict_schema(tool.parameters, all_required=False)
                 if schema and (total := spent + strict_cost(schema)) <= STRICT_BUDGET:
                     wire, spent = {"input_schema": schema, "strict": True}, total
-            tools.append({"name": tool.name, "description": tool.description, **wire})
+            tools.append({"name": tool.name, "description": tool.offered["description"], **wire})
         return tools + [{"type": PROVIDER_TOOLS[name], "name": name} for name in theirs]
 
     def _choice(self, request: Request) -> Json:

@@ -3,33 +3,29 @@
 import base64
 import contextlib
 import json
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
 from bot import limits
+from bot.providers.quirks import Quirk
+from bot.providers.schemas import choices_in_words, portable
 from tools.base import Json
 
 Failure = Literal[
-    "outage", "busy", "key", "quota", "missing", "no_tools", "no_vision", "overflow", "refused"
+    "outage",
+    "busy",
+    "key",
+    "forbidden",
+    "quota",
+    "missing",
+    "no_tools",
+    "no_vision",
+    "overflow",
+    "refused",
+    "botched",  # `Models` turns this one into a reply
 ]
-OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|exceed_context|prompt is too long|too many tokens"
-    r"|input (length|token count).* exceeds",
-    re.IGNORECASE,
-)
-NO_VISION = re.compile(
-    r"image_url is only supported by"  # OpenAI
-    r"|not a multimodal model|at most 0 image"  # vLLM
-    r"|image input is not supported"  # llama.cpp
-    r"|unknown variant .image_url"  # DeepSeek
-    r"|no endpoints found that support image"  # OpenRouter
-    r"|not support (images|image input|multimodal)|data required for image input",  # Ollama
-    re.IGNORECASE,
-)
-QUOTA = re.compile(r"insufficient_quota|credit balance|spend_limit")
 
 
 class ModelError(Exception):
@@ -40,32 +36,6 @@ class ModelError(Exception):
     @property
     def is_passing(self) -> bool:
         return self.kind in ("outage", "busy")
-
-
-def failure(
-    status: int | None, detail: str, headers: Mapping[str, str] | None = None
-) -> ModelError:
-    """`status` is None for an error that came inside a stream."""
-    if status != 429 and OVERFLOW.search(detail):
-        return ModelError("overflow", detail)
-    if status == 402 or QUOTA.search(detail):
-        return ModelError("quota", detail)
-    if "does not support tools" in detail or "enable-auto-tool-choice" in detail:
-        return ModelError("no_tools", detail)
-    if NO_VISION.search(detail):
-        return ModelError("no_vision", detail)
-    if status in (401, 403, 404):
-        return ModelError("missing" if status == 404 else "key", detail)
-    if status and status < 500 and status not in (408, 409, 429):
-        return ModelError("refused", detail)
-    wait = 0.0
-    with contextlib.suppress(ValueError):
-        wait = float((headers or {}).get("retry-after", 0))
-    return ModelError("busy" if status == 429 else "outage", detail, wait)
-
-
-def ended_early() -> ModelError:
-    return ModelError("outage", "the reply's stream ended early")
 
 
 # Made once, since every call in a history passes them at each step.
@@ -122,6 +92,12 @@ class ToolSpec:
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
     @cached_property
+    def offered(self) -> Json:
+        """Return its JSON in a shape that every API takes."""
+        description = self.description + choices_in_words(self.parameters)
+        return ToolSpec(self.name, description, portable(self.parameters)).as_json()
+
+    @cached_property
     def size(self) -> int:
         """Count the characters of its JSON."""
         return len(json.dumps(self.as_json()))
@@ -135,6 +111,7 @@ class Request:
     choice: Literal["auto", "required", "none"] = "auto"  # whether the model must call a tool
     allowed: Sequence[str] | None = None  # narrows `tools` without changing the cached prompt
     provider_tools: Sequence[str] = ()  # "web_search", "code_execution": run by the provider
+    quirks: frozenset[Quirk] = frozenset()  # of the server that it goes to; `Models` sets them
 
     def narrowed(self) -> list[ToolSpec]:
         return [tool for tool in self.tools if self.allowed is None or tool.name in self.allowed]

@@ -5,9 +5,11 @@ import importlib.util
 import logging
 import random
 from collections.abc import Callable
+from functools import partial
 
 from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, Provider, Reply, Request, ToolCall
+from bot.providers.dialect import Dialect
 from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
@@ -51,6 +53,7 @@ class Models:
         self._providers: dict[str, Provider] = {}
         self._connecting = asyncio.Lock()
         self._slots: dict[str, asyncio.Semaphore] = {}
+        self._dialects: dict[str, Dialect] = {}
 
     async def provider(self, name: str) -> Provider:
         if name not in self._providers:
@@ -80,6 +83,27 @@ class Models:
         provider_calls: list[ToolCall] | None = None,
     ) -> Reply:
         """`provider_calls` collects what the provider runs, also in a try that then fails."""
+        if name not in self._dialects:
+            self._dialects[name] = Dialect(name, partial(self._send, name))
+        send = partial(self._send, name, on_text=on_text, provider_calls=provider_calls)
+        return await self._dialects[name].ask(request, send)
+
+    def take_left_out(self) -> dict[str, dict[str, str]]:
+        """Return the tools refused since the last time, with the causes, by model."""
+        taken = {}
+        for name, dialect in self._dialects.items():
+            if dialect.unreported:
+                taken[name], dialect.unreported = dialect.unreported, {}
+        return taken
+
+    async def _send(
+        self,
+        name: str,
+        request: Request,
+        on_text: Callable[[str], None] | None = None,
+        provider_calls: list[ToolCall] | None = None,
+    ) -> Reply:
+        """Send one request, and again while the server is down or busy."""
         provider, delays = await self.provider(name), iter(RETRY_DELAYS)
         provider_calls = [] if provider_calls is None else provider_calls
         while True:
@@ -91,6 +115,8 @@ class Models:
                 return reply
             except ModelError as error:
                 log.warning("%s: %s: %s", name, error.kind, error)
+                if error.kind == "botched":
+                    return Reply(model=name, provider_calls=provider_calls, botched=str(error))
                 delay = next(delays, None)
                 if not error.is_passing or delay is None or error.retry_after > MAX_RETRY_AFTER:
                     raise

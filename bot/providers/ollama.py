@@ -9,16 +9,8 @@ import httpx
 import ollama
 
 from bot.limits import OLLAMA_CONTEXT_TOKENS
-from bot.providers.base import (
-    Abilities,
-    Message,
-    ModelError,
-    Reply,
-    Request,
-    ToolCall,
-    ended_early,
-    failure,
-)
+from bot.providers.base import Abilities, Message, ModelError, Reply, Request, ToolCall
+from bot.providers.errors import ended_early, failure, no_answer
 from bot.settings import Settings
 from tools.base import Json
 
@@ -33,8 +25,10 @@ def our_errors() -> Iterator[None]:
     except ollama.ResponseError as error:
         status = error.status_code if error.status_code > 0 else None
         raise failure(status, str(error.error)) from None
-    except (httpx.HTTPError, ConnectionError, json.JSONDecodeError) as error:
-        raise ModelError("outage", f"no answer from Ollama ({type(error).__name__})") from None
+    except ConnectionError as error:  # the SDK's own words, in place of the cause
+        raise no_answer("Ollama", error.__context__ or error) from None
+    except (httpx.HTTPError, json.JSONDecodeError) as error:
+        raise no_answer("Ollama", error) from None
 
 
 async def raise_failure(response: httpx.Response) -> None:
@@ -62,7 +56,8 @@ class Ollama:
             "tools": [
                 {
                     "type": "function",
-                    "function": tool.as_json() | {"parameters": spelled_out(tool.parameters)},
+                    "function": tool.offered
+                    | {"parameters": spelled_out(tool.offered["parameters"])},
                 }
                 for tool in request.narrowed()
                 if request.choice != "none"  # the API has no tool_choice

@@ -3,13 +3,15 @@
 import contextlib
 import json
 from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 import openai
 from pydantic import SecretStr
 from pydantic_core import to_json
 
 from bot.limits import HOSTED_CONTEXT_TOKENS
-from bot.providers.base import Abilities, ModelError, ToolSpec, failure
+from bot.providers.base import Abilities, ModelError, ToolSpec
+from bot.providers.errors import failure, no_answer
 from bot.providers.strict import strict_schema
 from bot.settings import Settings
 from tools.base import Json
@@ -20,17 +22,55 @@ def our_errors() -> Iterator[None]:
     try:
         yield
     except openai.APIStatusError as error:
-        raise failure(error.status_code, describe(error), error.response.headers) from None
+        detail = describe(error.body) or error.message
+        raise failure(error.status_code, detail, error.response.headers) from None
     except (openai.APIConnectionError, json.JSONDecodeError) as error:
-        raise ModelError("outage", f"no answer from the server ({type(error).__name__})") from None
+        raise no_answer("the server", error) from None
     except openai.APIError as error:
-        raise failure(None, describe(error)) from None
+        raise failure_in_stream(error.body) from None
 
 
-def describe(error: openai.APIError) -> str:
-    body = error.body if isinstance(error.body, dict) else {}
-    code = body.get("code") or body.get("type")
-    return f"{body.get('message') or error.message}{f' ({code})' if code else ''}"
+def failure_in_stream(error: object) -> ModelError:
+    """Make the error for one that follows a 200. Groq and OpenRouter say what status it had."""
+    match error:
+        case {"status_code": int(status)} | {"code": int(status)} if 400 <= status < 600:
+            return failure(status, describe(error))
+    return failure(None, describe(error) or "the server reported an error, and no cause")
+
+
+def describe(error: object) -> str:
+    """Find the cause in an error's body."""
+    match error:
+        case str(message):
+            return message
+        case [inner] | {"error": inner}:  # Gemini sends a list
+            return describe(inner)
+        case {"metadata": {"raw": raw}} if raw:  # OpenRouter quotes the server behind it
+            with contextlib.suppress(ValueError, TypeError):
+                raw = json.loads(raw)
+            return describe(raw) or str(raw)
+        case {"message": message, **rest} if message:
+            code = rest.get("code") or rest.get("type")
+            return f"{message} ({code})" if code else str(message)
+    return ""
+
+
+class Events(openai.AsyncStream[object]):
+    """A stream that tells whether it came to its `[DONE]`, which the SDK keeps to itself."""
+
+    is_done = False
+
+    async def _iter_events(self) -> AsyncIterator[Any]:
+        events: Any = super()._iter_events()
+        async with contextlib.aclosing(events):
+            async for event in events:
+                self.is_done = event.data.startswith("[DONE]")
+                yield event
+
+    async def objects(self) -> AsyncIterator[Json]:
+        async for event in self:
+            if isinstance(event, dict):
+                yield event
 
 
 def new_client(settings: Settings, url: str | None, key: SecretStr | None) -> openai.AsyncOpenAI:
@@ -48,7 +88,7 @@ class OpenAIClient:
         self.client = new_client(settings, settings.openai_base_url, settings.openai_api_key)
 
     @contextlib.asynccontextmanager
-    async def events(self, path: str, body: Json) -> AsyncIterator[AsyncIterator[Json]]:
+    async def events(self, path: str, body: Json) -> AsyncIterator[Events]:
         """Yield the stream as plain JSON. The typed helpers are slow, and crash on some deltas."""
         with our_errors():
             stream = await self.client.post(
@@ -56,14 +96,14 @@ class OpenAIClient:
                 content=to_json(body | {"model": self.model, "stream": True}),
                 cast_to=object,
                 stream=True,
-                stream_cls=openai.AsyncStream[object],
+                stream_cls=Events,
             )
             async with stream:
-                yield (event async for event in stream if isinstance(event, dict))
+                yield stream
 
     def function(self, tool: ToolSpec) -> Json:
         schema = self.settings.strict_schemas and strict_schema(tool.parameters, all_required=True)
-        return tool.as_json() | ({"parameters": schema, "strict": True} if schema else {})
+        return tool.offered | ({"parameters": schema, "strict": True} if schema else {})
 
     def options(self, choice: str | Json) -> Json:
         """Return the options that differ from the defaults. Some servers refuse unknown ones."""

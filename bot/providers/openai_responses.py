@@ -1,9 +1,12 @@
 """OpenAI's Responses API, with nothing stored on their side."""
 
 import json
+import time
 
-from bot.providers.base import Message, Reply, Request, ToolCall, ended_early, failure
-from bot.providers.openai_client import OpenAIClient
+from bot.providers.base import Message, Reply, Request, ToolCall
+from bot.providers.errors import ended_early
+from bot.providers.openai_client import OpenAIClient, failure_in_stream
+from bot.providers.quirks import Quirk
 from bot.providers.strict import drop_forced_nulls
 from tools.base import Json
 
@@ -12,21 +15,25 @@ PROVIDER_TOOLS: dict[str, Json] = {
     "code_execution": {"type": "code_interpreter", "container": {"type": "auto"}},
 }
 PROVIDER_CALLS = {"web_search_call": "web_search", "code_interpreter_call": "code_execution"}
+CONTAINER_SECONDS = 20 * 60  # OpenAI deletes a code container that has been idle for so long
 
 
 class OpenAIResponses(OpenAIClient):
     async def complete(self, request: Request, reply: Reply) -> None:
         body: Json = {
             "instructions": request.system,
-            "input": [item for message in request.messages for item in self._items(message)],
+            "input": [
+                item for message in request.messages for item in self._items(message, request)
+            ],
             "store": False,
-            "include": ["reasoning.encrypted_content"],
         }
+        if Quirk.NO_REASONING not in request.quirks:
+            body["include"] = ["reasoning.encrypted_content"]
         body |= self._tools(request)
         items: list[Json] = []
         response: Json | None = None
         async with self.events("/responses", body) as events:
-            async for event in events:
+            async for event in events.objects():
                 if event.get("delta") or "item" in event:  # reasoning too, but no keep-alive
                     reply.on_progress()
                 match event.get("type"):
@@ -43,12 +50,13 @@ class OpenAIResponses(OpenAIClient):
                         response = event["response"]
                         reply.truncated = event["type"] == "response.incomplete"
                     case "response.failed" | "error":
-                        error = event.get("response", {}).get("error") or event
-                        raise failure(None, f"{error.get('message')} ({error.get('code')})")
+                        raise failure_in_stream(event.get("response", event))
         if response is None:
             raise ended_early()
         reply.truncated |= response.get("status") == "incomplete"
         reply.raw = {"items": items}
+        if needs_a_container(items):
+            reply.raw["expires"] = time.time() + CONTAINER_SECONDS
         reply.calls = [
             ToolCall(item.get("call_id") or "", item["name"], item.get("arguments") or "")
             for item in items
@@ -74,7 +82,7 @@ class OpenAIResponses(OpenAIClient):
         offered = [{"type": "function", "strict": False, **self.function(tool)} for tool in ours]
         return {"tools": [*offered, *theirs.values()], **self.options(choice)}
 
-    def _items(self, message: Message) -> list[Json]:
+    def _items(self, message: Message, request: Request) -> list[Json]:
         if message.answers:
             call_id = message.answers.id
             return [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
@@ -90,10 +98,23 @@ class OpenAIResponses(OpenAIClient):
             {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.as_text()}
             for c in message.calls
         )
-        if items := message.raw.get(self.name, {}).get("items"):
+        raw = message.raw.get(self.name, {})
+        if (items := raw.get("items")) and not has_expired(raw, request):
             return [i | next(calls) if i["type"] == "function_call" else i for i in items]
         said = [{"role": message.role, "content": message.text}] if message.text else []
         return [*said, *calls]
+
+
+def has_expired(raw: Json, request: Request) -> bool:
+    """Say whether a reply names a code container that is gone, and so can't go back whole."""
+    is_late = Quirk.CONTAINER_EXPIRED in request.quirks or raw.get("expires", 0) < time.time()
+    return is_late and needs_a_container(raw["items"])
+
+
+def needs_a_container(items: list[Json]) -> bool:
+    parts = [part for item in items for part in item.get("content") or []]
+    citations = [note for part in parts for note in part.get("annotations") or []]
+    return any("container_id" in each for each in (*items, *citations))
 
 
 def note_provider_call(item: Json, reply: Reply) -> None:

@@ -31,6 +31,7 @@ from bot.settings import Settings
 from bot.stalls import Stalls
 from bot.store import Chat, Store
 from bot.store.spool import Spool
+from bot.text import shorten
 from tools.containment import contain_tools
 from tools.registry import Registry
 
@@ -142,6 +143,17 @@ class Assistant:
         with self.stalls.watching(STUCK_TURN):
             await self.tools.check_requirements()
             await self._agent.advance(chat)
+        await self._report_left_out()
+
+    async def _report_left_out(self) -> None:
+        """Tell the admins of the tools that a model's server has newly refused."""
+        for model, refusals in self.models.take_left_out().items():
+            detail = shorten(next(iter(refusals.values())), 300).rstrip(".")
+            tools = shorten(", ".join(refusals), 1000)
+            async with self.store.transaction() as tx:
+                await self.notices.tell_admins(
+                    tx, "model.left_out", model=model, tools=tools, detail=detail
+                )
 
 
 @contextlib.asynccontextmanager

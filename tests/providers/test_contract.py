@@ -8,14 +8,11 @@ from dataclasses import replace
 import pytest
 
 from bot.providers import Image, Message, ModelError, Models, Reply, Request, ToolCall, ToolSpec
-from bot.providers.models import connect
-from bot.settings import Settings
+from tests.providers.rig import HELLO, only
 from tests.standins import model_anthropic, model_responses
-from tests.standins.model import Answer, Call, Model, Raw, Turn
-from tests.standins.servers import serve
+from tests.standins.model import Answer, Call, Raw, Turn
 from tools.errors import SetupError
 
-HELLO = Message("user", "Hello")
 CALLS = [Call("pay", {"to": "Zoë", "amount": 5}), Call("pay", {"to": "bob"}), Call("balance")]
 LONG = "Grüße, 世界! " * 50
 ITEM = {
@@ -25,73 +22,6 @@ ITEM = {
     "additionalProperties": False,
 }
 NESTED = {"type": "object", "properties": {"items": {"type": "array", "items": ITEM}}}
-
-
-def only(*apis):
-    return pytest.mark.parametrize("api", apis)
-
-
-class Rig:
-    def __init__(self, api, model, url):
-        self.api, self.model, self.url, self.providers = api, model, url, []
-        self.name = f"{api if api in ('ollama', 'anthropic') else 'openai'}:scripted"
-
-    def settings(self, **more):
-        return Settings(
-            OLLAMA_HOST=self.url,
-            ANTHROPIC_BASE_URL=self.url,
-            ANTHROPIC_API_KEY="sk-test-key",
-            OPENAI_BASE_URL=f"{self.url}/v1",
-            OPENAI_API_KEY="sk-test-key",
-            openai_api="chat" if self.api == "chat" else "responses",
-            **more,
-        )
-
-    def connect(self, **settings):
-        self.providers.append(connect(self.settings(**settings), self.name))
-        return self.providers[-1]
-
-    async def ask(self, answer, messages=(HELLO,), tools=(), on_text=None, **settings):
-        self.model.queue(answer if isinstance(answer, Raw) else Raw(answer))
-        reply = Reply(on_text)
-        await self.connect(**settings).complete(Request("Be brief.", messages, tools), reply)
-        return reply
-
-    async def send(self, request, answer=None, **settings):
-        """The reply, and the body that was sent."""
-        self.model.queue(answer if isinstance(answer, Raw) else Raw(answer or Answer("Hi.")))
-        reply = Reply()
-        await self.connect(**settings).complete(request, reply)
-        return reply, self.model.requests[-1]
-
-    def said(self, reply):
-        """The reply as the store gives it back, and a result for each of its calls."""
-        raw = json.loads(json.dumps({self.name: reply.raw})) if reply.raw else {}
-        results = [Message("tool", f"result {n}", answers=c) for n, c in enumerate(reply.calls)]
-        return [Message("assistant", reply.text, reply.calls, raw=raw), *results]
-
-    async def error(self, answer, **settings):
-        with pytest.raises(ModelError) as caught:
-            await self.ask(answer, **settings)
-        return caught.value
-
-    async def send_back(self, reply):
-        await self.ask(Answer("Done."), [HELLO, *self.said(reply)])
-
-
-@pytest.fixture(params=["ollama", "chat", "responses", "anthropic"])
-def api(request):
-    return request.param
-
-
-@pytest.fixture
-async def rig(api):
-    model = Model()
-    async with serve(*model.routes()) as url:
-        rig = Rig(api, model, url)
-        yield rig
-        for provider in rig.providers:
-            await provider.close()
 
 
 async def test_text_streams_in_pieces_and_usage_is_counted(rig):
@@ -195,6 +125,10 @@ async def test_a_reply_that_hit_the_output_limit_says_so(rig):
         (500, "this model is missing data required for image input", "no_vision"),
         (400, "image exceeds 5 MB maximum", "refused"),
         (401, "wrong key", "key"),
+        (400, "API key not valid. Please pass a valid API key.", "key"),
+        (403, "Country, region, or territory not supported", "forbidden"),
+        (404, "No endpoints found that support tool use.", "no_tools"),
+        (500, "JSON schema conversion failed", "refused"),
         (402, "payment needed", "quota"),
         (404, "no such model", "missing"),
         (429, "too many tokens this minute", "busy"),
@@ -387,7 +321,7 @@ async def test_openai_keeps_the_list_and_is_told_what_is_allowed(rig):
     [
         {},
         {"type": "object"},
-        {"type": "array"},
+        {"type": "array", "items": {}},
         {"$ref": "#"},
         {"anyOf": [ROW, ROW]},
         ROW | {"additionalProperties": True},

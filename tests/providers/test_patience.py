@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from bot.providers import ModelError, Models, Request, models, patience
-from tests.providers.test_contract import HELLO, Rig
+from tests.providers.rig import HELLO, Rig
 from tests.standins.model import send_card
 from tests.standins.servers import serve
 

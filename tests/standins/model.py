@@ -1,7 +1,8 @@
 """A model that plays scripts, behind each API that Signoff speaks.
 
 An API is one module in WIRES, with PATH, CONTENT_TYPE, FIXED (replies that never change) and
-`read`, `fault`, `events`, `frame` and `error`. Every reply is a stream.
+`read`, `fault`, `events`, `frame` and `error`. Every reply is a stream. A model whose name holds a
+maker's, such as `mistral` or `gpt-4`, also refuses what that maker's server does.
 """
 
 import asyncio
@@ -45,6 +46,7 @@ class Model:
         self.views: list[View] = []  # the same requests, alike for every API
         self.refused: list[str] = []  # why a request was malformed
         self.failures: list[int] = []  # the next requests get these HTTP statuses
+        self.objection = lambda view: None  # a test's own reason to refuse a request
         self.delay = 0.0  # seconds before a reply begins
         self.transcript = "Hello."  # what every recording says
         self.recordings: list[Recording] = []
@@ -90,10 +92,10 @@ class Model:
 
     async def _handle(self, wire: ModuleType, request: web.Request) -> web.StreamResponse:
         body = await request.json()
-        if fault := wire.fault(body) if body.get("stream") else "the stand-in only streams":
+        fault = wire.fault(body) if body.get("stream") else "the stand-in only streams"
+        if fault := fault or self.objection(view := wire.read(body)):
             self.refused.append(fault)
             return web.json_response(wire.error(fault), status=400)
-        view = wire.read(body)
         self.requests.append(body)
         self.views.append(view)
         if self.failures:

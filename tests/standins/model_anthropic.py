@@ -8,6 +8,7 @@ from tests.standins import model_responses
 from tests.standins.model_types import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    UNIONS,
     Answer,
     Call,
     Json,
@@ -65,6 +66,13 @@ def fault(body: Json) -> str | None:
     names = [tool["name"] for tool in body.get("tools", [])]
     if len(set(names)) < len(names):
         return "tool names must be unique"
+    if "claude" in body["model"] and body.get("tool_choice", {}).get("type") in ("any", "tool"):
+        return 'tool_choice: type "tool" and "any" are not supported for this model.'
+    for position, tool in enumerate(body.get("tools", [])):
+        if tool.get("input_schema", {}).keys() & UNIONS:
+            return (
+                f"tools.{position}.custom.input_schema: no oneOf, allOf or anyOf at the top level"
+            )
     for position, message in enumerate(body["messages"]):
         if message["role"] != ("user", "assistant")[position % 2] or not message["content"]:
             return f"messages.{position}: roles must alternate, and each needs content"

@@ -1,7 +1,9 @@
 """The model stand-in's wire for Chat Completions."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tests.standins.model_types import (
     INPUT_TOKENS,
@@ -15,6 +17,7 @@ from tests.standins.model_types import (
     from_data_url,
     parts_of,
     text_of,
+    unfit_for_openai,
     unpaired,
 )
 
@@ -44,7 +47,32 @@ def turn(message: Json) -> Turn:
 
 
 def fault(body: Json) -> str | None:
-    return unpaired(read(body).messages)
+    view = read(body)
+    return (
+        unpaired(view.messages) or unfit_for_openai(view.tools) or next(makers_faults(body), None)
+    )
+
+
+def makers_faults(body: Json) -> Iterator[str]:
+    model, messages = body["model"], body["messages"]
+    if "gpt-6" in model and body.get("tools"):
+        yield "Function tools with reasoning_effort are not supported here. Use /v1/responses."
+    if "mistral" in model and "stream_options" in body:
+        yield "Extra inputs are not permitted: body.stream_options"
+    if "mistral" in model and ("tool", "user") in pairwise(m["role"] for m in messages):
+        yield "Unexpected role 'user' after role 'tool'"
+    for message in messages:
+        calls = message.get("tool_calls", [])
+        if "mistral" in model and not all(re.fullmatch("[a-zA-Z0-9]{9}", c["id"]) for c in calls):
+            yield "Tool call id was wrong: it must be a-z, A-Z, 0-9, with a length of 9."
+        if "deepseek" in model and calls and "reasoning_content" not in message:
+            yield "The `reasoning_content` in the thinking mode must be passed back to the API."
+        if "gemini" in model and calls and "extra_content" not in calls[0]:
+            yield "Function call is missing a thought_signature in functionCall parts."
+        for block in message.get("reasoning_details", []):
+            is_signed = block.get("signature") == f"signed: {block.get('text')}"
+            if "claude" in model and not is_signed:  # as through OpenRouter
+                yield "Invalid `signature` in `thinking` block"
 
 
 def chunk(delta: Json, finish: str | None = None) -> Json:

@@ -13,13 +13,16 @@ from tests.standins.model_types import (
     Turn,
     View,
     from_data_url,
+    objects_in,
     parts_of,
     text_of,
+    unfit_for_openai,
     unpaired,
 )
 
 PATH, CONTENT_TYPE = "/v1/responses", "text/event-stream"
 FIXED: dict[tuple[str, str], Json] = {}
+EXPIRED_CONTAINER = "cntr_expired"
 
 error = model_chat.error
 
@@ -46,7 +49,12 @@ def read(body: Json) -> View:
 
 
 def fault(body: Json) -> str | None:
-    return unpaired(read(body).messages)
+    if "gpt-4" in body["model"] and "reasoning.encrypted_content" in body.get("include", []):
+        return "Encrypted content is not supported with this model."
+    if any(part.get("container_id") == EXPIRED_CONTAINER for part in objects_in(body["input"])):
+        return "Container is expired."
+    view = read(body)
+    return unpaired(view.messages) or unfit_for_openai(view.tools)
 
 
 def finished(item: Json) -> Json:

@@ -2,12 +2,15 @@
 
 import base64
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10  # what every scripted answer reports
 PIECE_CHARS = 200
+UNIONS = {"anyOf", "oneOf", "allOf"}
 
 
 @dataclass
@@ -90,6 +93,25 @@ def decoded(data: str) -> bytes:
 def from_data_url(url: str) -> bytes:
     assert url.startswith("data:image/"), url[:50]
     return decoded(url.split(";base64,")[1])
+
+
+def objects_in(node: Any) -> Iterator[Json]:
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    for inner in node if isinstance(node, list) else []:
+        yield from objects_in(inner)
+
+
+def unfit_for_openai(tools: dict[str, Json]) -> str | None:
+    for name, schema in tools.items():
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
+            return f"Invalid 'tools[].name': {name}"
+        if schema.get("type") != "object" or schema.keys() & {*UNIONS, "enum", "not"}:
+            return f"Invalid schema for function '{name}': the top must be a plain object"
+        if any(part.get("type") == "array" and "items" not in part for part in objects_in(schema)):
+            return f"Invalid schema for function '{name}': array schema missing items"
+    return None
 
 
 def unpaired(messages: list[Turn]) -> str | None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import anthropic
+import socksio
 
 from bot.limits import HOSTED_CONTEXT_TOKENS
 from bot.providers.anthropic_history import History
@@ -38,7 +39,7 @@ def our_errors() -> Iterator[None]:
             case _:
                 detail = error.message
         raise failure(status, detail, error.response.headers) from None
-    except (anthropic.APIError, json.JSONDecodeError) as error:
+    except (anthropic.APIError, socksio.SOCKSError, json.JSONDecodeError) as error:
         raise no_answer("the server", error) from None
 
 

@@ -32,6 +32,7 @@ class ModelError(Exception):
     def __init__(self, kind: Failure, detail: str, retry_after: float = 0) -> None:
         super().__init__(detail)
         self.kind, self.retry_after = kind, retry_after
+        self.attempt = ""  # a botched call, if the server quotes it
 
     @property
     def is_passing(self) -> bool:
@@ -128,6 +129,7 @@ class Reply:
     raw: Any = None
     truncated: bool = False
     botched: str = ""  # why the server threw the model's call away; then no text and no calls
+    attempt: str = ""  # that call as the model wrote it, if known
     input_tokens: int = 0
     output_tokens: int = 0
     model: str = ""

@@ -36,7 +36,7 @@ KINDS_BY_STATUS: dict[int | None, Failure] = {
     409: "outage",
     429: "busy",
 }
-DETAIL_CHARS = 2000
+CAUSE_CHARS = 2000
 # Servers quote a refused key with its middle starred out, which `redact` doesn't recognise.
 PART_OF_A_KEY = re.compile(r"[\w-]{0,40}\*{4,}[\w-]*|\bsk-[\w.-]*\w")
 WEB_PAGE = re.compile(r"\s*<(!doctype|html)", re.IGNORECASE)
@@ -58,7 +58,7 @@ def failure(
 
 
 def without_secrets(detail: str) -> str:
-    return PART_OF_A_KEY.sub(MASK, redact(detail)[:DETAIL_CHARS])
+    return PART_OF_A_KEY.sub(MASK, redact(detail)[:CAUSE_CHARS])
 
 
 def kind_of(status: int | None, detail: str) -> Failure:

@@ -13,6 +13,7 @@ from bot.providers.dialect import Dialect
 from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
+from tools.extras import install_command
 
 log = logging.getLogger(__name__)
 RETRY_DELAYS = (0.5, 1, 3)
@@ -21,7 +22,7 @@ MAX_RETRY_AFTER = 30
 
 def require_extra(name: str) -> None:
     if name.startswith("anthropic:") and not importlib.util.find_spec("anthropic"):
-        raise SetupError(f'{name} needs an extra. Run: pip install ".[anthropic]"')
+        raise SetupError(f"{name} needs an extra. Run: {install_command('anthropic')}")
 
 
 def connect(settings: Settings, name: str) -> Provider:
@@ -116,7 +117,9 @@ class Models:
             except ModelError as error:
                 log.warning("%s: %s: %s", name, error.kind, error)
                 if error.kind == "botched":
-                    return Reply(model=name, provider_calls=provider_calls, botched=str(error))
+                    empty = Reply(model=name, provider_calls=provider_calls)
+                    empty.botched, empty.attempt = f"{str(error).rstrip('.')}.", error.attempt
+                    return empty
                 delay = next(delays, None)
                 if not error.is_passing or delay is None or error.retry_after > MAX_RETRY_AFTER:
                     raise

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 import ollama
+import socksio
 
 from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import Abilities, Message, ModelError, Reply, Request, ToolCall
@@ -27,7 +28,7 @@ def our_errors() -> Iterator[None]:
         raise failure(status, str(error.error)) from None
     except ConnectionError as error:  # the SDK's own words, in place of the cause
         raise no_answer("Ollama", error.__context__ or error) from None
-    except (httpx.HTTPError, json.JSONDecodeError) as error:
+    except (httpx.HTTPError, socksio.SOCKSError, json.JSONDecodeError) as error:
         raise no_answer("Ollama", error) from None
 
 

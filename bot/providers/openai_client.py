@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import openai
+import socksio
 from pydantic import SecretStr
 from pydantic_core import to_json
 
@@ -23,11 +24,19 @@ def our_errors() -> Iterator[None]:
         yield
     except openai.APIStatusError as error:
         detail = describe(error.body) or error.message
-        raise failure(error.status_code, detail, error.response.headers) from None
-    except (openai.APIConnectionError, json.JSONDecodeError) as error:
+        refusal = failure(error.status_code, detail, error.response.headers)
+        raise with_attempt(refusal, error.body) from None
+    except (openai.APIConnectionError, socksio.SOCKSError, json.JSONDecodeError) as error:
         raise no_answer("the server", error) from None
     except openai.APIError as error:
-        raise failure_in_stream(error.body) from None
+        raise with_attempt(failure_in_stream(error.body), error.body) from None
+
+
+def with_attempt(error: ModelError, body: object) -> ModelError:
+    """Keep the call that Groq threw away, so that the model can be shown it."""
+    if isinstance(body, dict):
+        error.attempt = str(body.get("failed_generation") or "")
+    return error
 
 
 def failure_in_stream(error: object) -> ModelError:

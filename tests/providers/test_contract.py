@@ -502,5 +502,5 @@ async def test_a_reached_spend_limit_is_not_mistaken_for_a_busy_server(rig):
 @only("anthropic")
 async def test_without_the_extra_the_error_gives_the_command(rig, monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
-    with pytest.raises(SetupError, match=r'pip install "\.\[anthropic\]"'):
+    with pytest.raises(SetupError, match=r"pip install .*\[anthropic\]"):
         rig.connect()

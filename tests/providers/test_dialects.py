@@ -112,7 +112,7 @@ async def test_a_stream_without_a_finish_reason_counts_only_if_it_is_whole(rig):
         assert (await rig.error(Raw(broken))).kind == "outage"
 
 
-GROQ = {"error": {"message": "no amount", "code": "tool_use_failed", "status_code": 400}}
+GROQ = {"error": {"message": "no amount", "code": "tool_use_failed", "failed_generation": "pay()"}}
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ async def test_a_call_that_the_server_threw_away_is_botched_and_no_outage(rig, m
     rig.model.queue(answer)
     reply = await models.complete(rig.name, ASK)
     assert "no amount" in reply.botched and (reply.text, reply.calls) == ("", [])
-    assert len(rig.model.requests) == 1
+    assert len(rig.model.requests) == 1 and reply.attempt == ("pay()" if rig.api == "chat" else "")
 
 
 async def ran_code(rig, container, only_cited=False):

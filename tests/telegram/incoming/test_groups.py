@@ -113,3 +113,23 @@ async def test_a_group_reads_the_language_of_whoever_asked(world):
     await world.start()
     world.ask(f"{MARK} Pay", chat=GROUP, user=MEMBER)
     await world.sees("а не карточка одобрения", GROUP)
+
+
+@pytest.mark.parametrize("is_offered", [True, False])
+async def test_a_group_that_is_upgraded_before_it_is_added(world, is_offered):
+    old, new = -4001, -1004001
+    await world.start()
+    world.telegram.add_bot(ADMIN if is_offered else STRANGER, old)
+    world.telegram.say(MEMBER, chat=old, migrate_to_chat_id=new)
+    world.telegram.say(MEMBER, chat=new, migrate_from_chat_id=old)
+    world.ask(chat=new, user=MEMBER)
+    await world.quiet()
+    assert not world.model.requests and "supergroup" not in world.telegram.shown(ADMIN)
+    if is_offered:
+        await world.restart()
+        world.press(await world.sees(str(old)), "Add to the policy")
+        await world.sees("added the group")
+        assert str(new) in world.policy.read_text()
+        await world.done(world.ask(chat=new), new)
+    else:
+        assert not world.rows("SELECT 1 FROM state WHERE key LIKE 'moved%'")

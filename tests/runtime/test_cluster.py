@@ -117,3 +117,16 @@ async def test_the_front_knows_the_tools_that_a_workers_server_has_listed(cluste
     cluster.press(await cluster.card(), "Approve")
     await cluster.done(tag)
     assert cluster.ledger == ['newer {"to": "bob"}']
+
+
+async def test_a_worker_clears_its_draft_when_the_front_posts_nothing(cluster):
+    await cluster.start()
+    await cluster.start_workers(1)
+    telegram = cluster.telegram
+    cluster.ask([pay("slow"), pay("carl")])
+    first, _ = await cluster.card("slow"), await cluster.card("carl")
+    cluster.press(first, "Approve")
+    await cluster.until(lambda: telegram.drafts, "the tool's line")
+    cluster.release()
+    await cluster.until(lambda: telegram.called("deleteMessage"), "the draft being cleared")
+    assert not telegram.drafts

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import MISSING, CoreConfig, ErrorDetails, SchemaValidator, core_schema, to_json
 
 from tools.base import Json
-from tools.errors import ToolError
+from tools.conversion import as_meant
+from tools.faults import KIND_NAMES, MISSING_ARGUMENT, BadArguments, Place, not_an_argument
 from tools.shown import AliasedDict, Names, show
 from tools.workspace import Workspace
 
-MAX_FAULTS = 5
 JSON_TYPES = (dict, list, str, int, float, bool, type(None))
 FROM_JSON, FROM_PYTHON = "<json>", "<python>"
 # The keys under which a pydantic core schema holds other schemas.
@@ -21,6 +21,15 @@ ONE_OR_A_LIST = (
     *("lax_schema", "strict_schema", "json_schema", "python_schema", "steps", "definitions"),
 )
 A_LIST_OR_BY_NAME = ("fields", "choices")
+# The JSON type that each of pydantic's errors asks for.
+WANTED_KINDS = {
+    "string_type": "string",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "integer"),
+    **dict.fromkeys(("float_type", "float_parsing", "decimal_type", "decimal_parsing"), "number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "boolean"),
+    **dict.fromkeys(("list_type", "tuple_type", "set_type"), "array"),
+    **dict.fromkeys(("dict_type", "model_type", "dataclass_type"), "object"),
+}
 NOT_DATA = "JSON cannot carry a {}. Take a Literal of names, and look the name up in the tool"
 REFUSED_KINDS = {
     "generator": "a lazy Iterable or Generator is used up by showing it. Use a list",
@@ -48,7 +57,7 @@ class Arguments(dict[str, Any]):
 class ArgumentReader:
     """Reads the JSON arguments of one tool. Raises UnusableType if that cannot be done."""
 
-    def __init__(self, model: type[BaseModel]) -> None:
+    def __init__(self, model: type[BaseModel], tidy: Callable[[Json], Json]) -> None:
         self.model = model
         self._names: dict[type, Names] = {}
         schema = self._adapt(model.__pydantic_core_schema__)
@@ -56,16 +65,17 @@ class ArgumentReader:
         self._validator = SchemaValidator(
             schema, CoreConfig(allow_inf_nan=False), _use_prebuilt=False
         )
+        self.schema = tidy(model.model_json_schema())
 
     def read(self, given: Json, workspace: Workspace) -> Arguments:
         """Validate the given JSON. Raises ToolError, naming the arguments at fault."""
+        given = as_meant(given, self.schema)
         try:
             parsed = self._validator.validate_json(
                 to_json(given), extra="forbid", context=workspace
             )
         except ValidationError as error:
-            faults = [self._describe(fault) for fault in error.errors()[:MAX_FAULTS]]
-            raise ToolError("; ".join(faults)) from None
+            raise BadArguments.at(self._describe(error, given)) from None
         arguments = Arguments(show(parsed, self._names))
         arguments.model = self.model
         arguments.parsed = parsed
@@ -78,13 +88,25 @@ class ArgumentReader:
             return arguments.parsed
         return self.read(arguments, workspace).parsed
 
-    def _describe(self, fault: ErrorDetails) -> str:
-        """Say where a fault is and what it is, in the names that the model knows."""
-        path = [str(part) for part in fault["loc"] if part not in (FROM_JSON, FROM_PYTHON)]
-        if path and fault["type"] != "extra_forbidden":
-            # A fault in a default is reported under the field's own name.
-            path[0] = self._names[self.model].get(path[0], path[0])
-        return f"{'.'.join(path)}: {fault['msg']}"
+    def _describe(self, error: ValidationError, given: Json) -> list[tuple[Place, str]]:
+        """Say where each fault is and what it is, in the names that the model knows."""
+        by_place: dict[Place, list[str]] = {}
+        for fault in error.errors():
+            place = place_of(fault, given)
+            if fault["type"] == "extra_forbidden":
+                known = self.schema["properties"] if len(place) == 1 else ()
+                said = not_an_argument(place[-1], known)
+            else:
+                # A fault in a default is reported under the field's own name.
+                place = (*(self._names[self.model].get(str(n), n) for n in place[:1]), *place[1:])
+                said = in_plain_words(fault)
+            if said not in by_place.setdefault(place, []):
+                by_place[place].append(said)
+        # Several faults in one place are the sides of a union.
+        return [
+            (place, " or ".join(said).replace(" or must be ", " or "))
+            for place, said in by_place.items()
+        ]
 
     def _adapt(self, original: Any) -> Any:
         """Copy a core schema so that defaults are validated, and note its fields' names."""
@@ -100,6 +122,33 @@ class ArgumentReader:
         elif kind == "json-or-python":
             return accept_python_defaults(schema)
         return schema
+
+
+def place_of(fault: ErrorDetails, given: Json) -> Place:
+    """Find the value at fault, without the labels that pydantic gives to the sides of a union."""
+    place: list[str | int] = []
+    value: Any = given
+    for position, step in enumerate(fault["loc"]):
+        is_missing = fault["type"] == "missing" and position == len(fault["loc"]) - 1
+        steps = range(len(value)) if isinstance(value, list) else value
+        if isinstance(steps, dict | range) and step in steps:
+            place.append(step)
+            value = value[step]
+        elif is_missing or position == 0:
+            place.append(step)
+            value = None
+    return tuple(place)
+
+
+def in_plain_words(fault: ErrorDetails) -> str:
+    if fault["type"] == "missing":
+        return MISSING_ARGUMENT
+    if kind := WANTED_KINDS.get(fault["type"]):
+        return f"must be {KIND_NAMES[kind]}"
+    subject, _, demand = fault["msg"].partition(" should ")
+    if subject in ("Input", "String", "List"):
+        return f"must {demand}"
+    return fault["msg"].removeprefix("Value error, ")
 
 
 def map_children(schema: Json, change: Callable[[Any], Any]) -> Json:

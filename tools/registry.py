@@ -48,9 +48,15 @@ class Registry:
         return self.known.get(name) or (self.for_people.get(name) if in_person else None)
 
     def may_be_absent(self, name: str) -> bool:
-        """Say whether the name belongs to an MCP server that is disabled or isn't answering."""
+        """Say whether the name is an MCP server's that is disabled or silent, or is left out."""
+        if any(fnmatchcase(odd.lower(), name.lower()) for odd in self.left_out()):
+            return True
         silent = (server.name.lower() for server in self.servers.values() if server.problem)
         return self.is_disabled(name) or is_of_server(name, silent)
+
+    def left_out(self) -> dict[str, str]:
+        """Return the servers' tools that can't be used, each with its reason."""
+        return {name: why for s in self.servers.values() for name, why in s.left_out.items()}
 
     def is_disabled(self, name: str) -> bool:
         return is_of_server(name, self.disabled_servers)

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, PydanticUndefinedAnnotation, PydanticUse
 
 from tools.arguments import ArgumentReader, UnusableType
 from tools.base import Context, Json
+from tools.forms import dict_at
 
 CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 FIELD_PREFIX = "arg_"  # lets an argument share a name with an attribute of BaseModel, like `json`
@@ -41,11 +42,11 @@ def read_signature(function: Callable[..., Any]) -> tuple[str, Json, ArgumentRea
             raise TypeError(f"{function.__name__}: give {name} a type, such as `{name}: str`")
         fields[name] = field_for(parameter, notes.get(name))
     try:
-        schema, reader = build(function.__name__, fields)
+        reader = build(function.__name__, fields)
     except (UnusableType, PydanticUndefinedAnnotation, PydanticUserError):
         name_the_unusable_argument(function.__name__, fields)
         raise
-    return " ".join(doc.description.split()), compact(schema), reader
+    return " ".join(doc.description.split()), reader.schema, reader
 
 
 def field_for(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]:
@@ -63,13 +64,12 @@ def field_for(parameter: inspect.Parameter, note: str | None) -> tuple[Any, Any]
     return Annotated[(kind, *metadata)], default
 
 
-def build(tool_name: str, fields: dict[str, Any]) -> tuple[Json, ArgumentReader]:
-    """Build the JSON Schema and the reader for these fields."""
+def build(tool_name: str, fields: dict[str, Any]) -> ArgumentReader:
+    """Build the reader of these fields, with their JSON Schema."""
     prefixed = {FIELD_PREFIX + name: field for name, field in fields.items()}
     model = create_model(tool_name, __config__=CONFIG, **prefixed)
     model.model_rebuild()  # raises if a name in a type is undefined
-    reader = ArgumentReader(model)
-    return model.model_json_schema(), reader
+    return ArgumentReader(model, compact)
 
 
 def name_the_unusable_argument(tool_name: str, fields: dict[str, Any]) -> None:
@@ -99,7 +99,7 @@ def compact(schema: Json) -> Json:
             return node
         if isinstance(reference := node.get("$ref"), str):
             section, _, name = reference.removeprefix("#/").partition("/")
-            target = schema.get(section, {}).get(name)
+            target = dict_at(schema, section).get(name)
             if isinstance(target, dict) and reference not in within and inlined < MAX_INLINED:
                 inlined += 1
                 rest = {key: value for key, value in node.items() if key != "$ref"}

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from tools.errors import ToolError
 from tools.redaction import keep_secret
 from tools.secret_values import credentials_in
-from tools.typed_files import Model, read_json_file
+from tools.typed_files import Model, Reshape, read_json_file
 
 
 def web_address(value: str) -> str:
@@ -67,7 +67,9 @@ class ToolSettings(BaseSettings):
         withhold(name)
         return value
 
-    def read_json(self, name: str, model: type[Model]) -> Model | None:
+    def read_json(
+        self, name: str, model: type[Model], reshape: Reshape | None = None
+    ) -> Model | None:
         """Read a file in the home, which may name variables from `.env` and the environment."""
         path = self.home / name
-        return read_json_file(path, model, self._environment) if path.exists() else None
+        return read_json_file(path, model, self._environment, reshape) if path.exists() else None

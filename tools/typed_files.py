@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,8 +12,12 @@ from tools.errors import SetupError
 from tools.redaction import keep_secret
 
 Model = TypeVar("Model", bound=BaseModel)
+Reshape = Callable[[Any], Any]  # changes what was written, before its variables are filled in
 MAX_FILE_BYTES = 256_000
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+# Each matches a string too, so as to skip what is inside it. An unclosed one runs to the end.
+COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|(\Z))', re.DOTALL)
+LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])', re.DOTALL)
 SECRET_NAME = re.compile(r"(?i)(key|token|secret|pass(word|wd)?|auth(orization)?|cookie|_pat)$")
 
 
@@ -32,7 +36,19 @@ def read_typed_file(path: Path, name: str = "") -> str:
     return text
 
 
-def read_json_file(path: Path, model: type[Model], variables: Mapping[str, str]) -> Model:
+def plain_json(text: str) -> str:
+    """Blank out the comments and last commas that editors allow. Lines keep their numbers."""
+
+    def without_comment(found: re.Match[str]) -> str:
+        is_unclosed = found[2] is not None
+        return found[0] if found[1] or is_unclosed else " " + "\n" * found[0].count("\n")
+
+    return LAST_COMMA.sub(lambda found: found[1] or " ", COMMENT.sub(without_comment, text))
+
+
+def read_json_file(
+    path: Path, model: type[Model], variables: Mapping[str, str], reshape: Reshape | None = None
+) -> Model:
     """Read a JSON file, filling in `${VAR}` and `${VAR:-default}`. No error quotes a value."""
 
     def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -63,16 +79,19 @@ def read_json_file(path: Path, model: type[Model], variables: Mapping[str, str])
         return text
 
     try:
-        written = json.loads(read_typed_file(path), object_pairs_hook=without_duplicates)
-        return model.model_validate(expand(written))
+        written = json.loads(
+            plain_json(read_typed_file(path)), object_pairs_hook=without_duplicates
+        )
+        return model.model_validate(expand(reshape(written) if reshape else written))
     except json.JSONDecodeError as error:
-        hint = "JSON takes straight double quotes, no comments and no comma after a last item."
+        hint = "JSON takes straight double quotes, and a comma between items."
         raise SetupError(f"{path.name}:{error.lineno}: {error.msg}. {hint}") from None
     except RecursionError:
         raise SetupError(f"{path.name}: nested too deeply.") from None
     except ValidationError as error:
-        faults = [
-            f"{path.name}: {'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}"
-            for e in error.errors()
-        ]
+        faults = []
+        for fault in error.errors():
+            place, message = ".".join(map(str, fault["loc"])), fault["msg"]
+            parts = (path.name, place, message.removeprefix("Value error, "))
+            faults.append(": ".join(filter(None, parts)))
         raise SetupError("\n".join(faults)) from None

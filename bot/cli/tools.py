@@ -58,10 +58,14 @@ def tools(
     ]
     down = {server.name: server.problem for server in registry.servers.values() if server.problem}
     lines += [f"The MCP server {name} is down: {problem}" for name, problem in down.items()]
+    lines += [
+        f"The MCP tool {name} is left out: {why}" for name, why in registry.left_out().items()
+    ]
     prompt = Request(system_prompt(settings, settings.zone), [Message("user", "Say OK.")])
     chars = len(prompt.system) + sum(map(catalogue.cost_of, offered))
     lines.append(f"The system prompt and the offered schemas take {chars:,} characters.")
     facts: Json = {"tools": rows, "servers_down": down, "prompt_chars": chars}
+    facts["mcp_tools_left_out"] = registry.left_out()
     if measure:
         from rich.console import Console
 

@@ -11,6 +11,7 @@ from bot import limits
 from bot.store import Call
 from tools import ToolError
 from tools.base import Json
+from tools.faults import BadArguments
 
 Place = list[str | int]  # the keys and positions that lead to a value
 
@@ -22,9 +23,9 @@ def parse_arguments(text: str) -> Json:
     try:
         arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
     except ValueError as error:
-        raise ToolError(f"not valid JSON ({error})") from None
+        raise BadArguments(f"not valid JSON ({error})") from None
     if not isinstance(arguments, dict):
-        raise ToolError("they must be one JSON object")
+        raise BadArguments("they must be one JSON object")
     return arguments
 
 

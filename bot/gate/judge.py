@@ -11,7 +11,7 @@ from bot.gate.arguments import stored_arguments
 from bot.gate.origins import is_known_address, origins_of
 from bot.gate.source import Source
 from bot.gate.sums import amounts_of, sums_before
-from bot.gate.validation import NoSuchTool, Proposal, invalid
+from bot.gate.validation import NoSuchTool, Proposal, bad_arguments, invalid
 from bot.policy import Policy, PolicyInForce, Situation, could_use, decide
 from bot.policy.decide import permitted
 from bot.store import Call, StoreError, Transaction
@@ -83,7 +83,7 @@ class Judge:
             return Decision("deny", "error")
         if not could_use(policy, tool.name, roles):
             return Decision("deny", "entry")  # its schema stays hidden
-        return invalid(f"bad arguments for {tool.name}: {str(proposal.fault).rstrip('.')}.")
+        return bad_arguments(tool, proposal)
 
     def _is_bare_shell(self, tool: Tool) -> bool:
         return tool is run_shell and self._tools.settings.shell_sandbox == "none"

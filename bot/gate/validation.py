@@ -21,6 +21,8 @@ from tools import Context, Preview, Tool, ToolError
 from tools.base import Json
 from tools.containment import run_as_tool
 from tools.errors import QuotingError
+from tools.faults import BadArguments, how_to_call
+from tools.redaction import redact
 from tools.registry import Registry
 from tools.threads import in_thread
 
@@ -164,6 +166,16 @@ def is_as_shown(proposal: Proposal) -> bool:
     """Say whether the value is exactly what the call's row, and so its card, shows."""
     arguments = proposal.arguments
     return arguments is not None and canonical(arguments) == proposal.call.arguments
+
+
+def bad_arguments(tool: Tool, proposal: Proposal) -> Decision:
+    """Refuse a call for its arguments. A model that has only slipped is told how to try again."""
+    reason = f"bad arguments for {tool.name}: {str(proposal.fault).rstrip('.')}."
+    is_from_a_person = proposal.call.editors or proposal.call.in_person
+    if isinstance(proposal.fault, BadArguments) and not is_from_a_person:
+        advice = how_to_call(tool.name, tool.parameters)
+        reason = f"{shorten(redact(reason), FAULT_CHARS // 2)} {redact(advice)}"
+    return invalid(reason)
 
 
 def invalid(reason: str) -> Decision:

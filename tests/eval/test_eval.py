@@ -83,7 +83,7 @@ async def test_each_kind_of_miss_is_told_apart(world):
     assert {name: found for name, found in faults(facts).items() if found} == {
         "off pattern": ["wrong note for pay"],
         "wrong": ["wrong amount for pay"],
-        "invalid": ["invalid arguments for pay: amount: Field required"],
+        "invalid": ["invalid arguments for pay: amount is missing"],
         "only talks": ["no call to pay"],
         "too early": ["no call to balance", "no call to pay", "needless call to pay"],
         "repeats": ["needless call to balance"],

@@ -40,7 +40,7 @@ async def test_a_stranger_is_denied_even_what_is_allowed(rig):
     [
         ("{", "pay: not valid JSON"),
         ('{"amount": NaN}', "pay: not valid JSON"),
-        ("[]", "pay: they must be one JSON object. Nothing ran."),
+        ("[]", "pay: they must be one JSON object. Call pay again"),
         ('{"amount": "many"}', "pay: amount"),
         ("{}".ljust(limits.ARGUMENT_CHARS + 1), "pay: they are over the limit"),
     ],

@@ -299,9 +299,9 @@ async def test_a_default_may_be_a_value_of_the_type(context, case):
 
 
 def test_a_fault_is_reported_under_the_arguments_name(context):
-    with pytest.raises(ToolError, match=r"^value: Input should be greater"):
+    with pytest.raises(ToolError, match=r"^value must be greater"):
         tool_taking(p.PositiveInt, 0)[0].validate({}, context)
-    with pytest.raises(ToolError, match=r"^value\.0: Input should be a valid integer"):
+    with pytest.raises(ToolError, match=r"^value\.0 must be a whole number"):
         tool_taking(Sequence[int])[0].validate({"value": ["a"]}, context)
 
 
@@ -333,7 +333,7 @@ async def test_a_preview_cannot_change_what_the_tool_gets(context):
 async def test_edited_arguments_and_another_tools_are_validated_again(context):
     take, got = tool_taking(list[int])
     arguments = take.validate({"value": [1]}, context)
-    with pytest.raises(ToolError, match="valid string"):
+    with pytest.raises(ToolError, match="must be text"):
         await tool_taking(list[str])[0].run(arguments, context)
     arguments["value"].append("2")
     await take.run(arguments, context)

@@ -64,13 +64,13 @@ def test_validation_gives_the_arguments_as_they_will_be_used(context):
 @pytest.mark.parametrize(
     ("arguments", "fault"),
     [
-        ({}, "items: Field required"),
-        ({"items": [], "colour": 1}, "colour: Extra"),
-        ({"items": [], "context": {}}, "context: Extra"),
-        ({"items": [HAT | {"colour": 1}]}, "items.0.colour: Extra"),
+        ({}, "items is missing"),
+        ({"items": [], "colour": 1}, "colour is not an argument"),
+        ({"items": [], "context": {}}, "context is not an argument"),
+        ({"items": [HAT | {"colour": 1}]}, "items.0.colour is not an argument"),
         ({"items": [HAT | {"size": "huge"}]}, "'small' or 'large'"),
-        ({"items": [], "count": 1.5}, "count: .*integer"),
-        ({"items": [], "json": "nan"}, "json: .*finite"),
+        ({"items": [], "count": 1.5}, "count must be a whole number"),
+        ({"items": [], "json": "nan"}, "json .*finite"),
     ],
 )
 def test_bad_arguments_are_refused_by_name(context, arguments, fault):

@@ -56,8 +56,8 @@ async def test_a_servers_tool_passes_the_gate_whatever_its_annotations_claim(wor
     bad = [Call("post__mail_send", given) for given in ({"to": 5}, {"to": "a", "cc": "b"})]
     tag = world.ask(bad, send("bob"))
     card = await world.card("🔏 Post a letter (post): to bob\n")
-    assert "not of type 'string'" in world.model.results()[0]
-    assert "no argument 'cc'" in world.model.results()[1] and world.ledger == []
+    assert "to must be text" in world.model.results()[0]
+    assert "cc is not an argument" in world.model.results()[1] and world.ledger == []
 
     await world.restart()  # the card outlives the time that its server takes to start
     world.press(card, "Approve")
@@ -239,12 +239,12 @@ async def test_the_commands_see_a_servers_tools_and_say_why_another_is_down(worl
 @pytest.mark.parametrize(
     "content, error",
     [
-        ('{"mcpServers": {"a": {"command": "x",}}}', "mcp.json:1: Expecting property name"),
+        ('{"mcpServers": {"a": {"command": "x" "args": []}}}', "mcp.json:1: Expecting ','"),
         ('{"mcpServers": {"a": {"command": "${NOPE}"}}}', "NOPE is not set. Add it to .env."),
         ('{"mcpServers": {"a": {}}}', "give either `command` or `url`"),
         ('{"mcpServers": {"a.b": {"command": "x"}, "a_b": {"command": "x"}}}', "name of its own"),
         ('{"mcpServers": {"a": {"url": "http://a.test", "headers": {"A": "b\\nc"}}}}', "of ASCII"),
-        ('{"servers": {}}', "mcpServers: Field required"),
+        ('{"server": {}}', "put the servers by name in `mcpServers`"),
     ],
 )
 async def test_a_mistake_in_the_file_stops_the_start(world, content, error):

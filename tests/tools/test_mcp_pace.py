@@ -17,7 +17,8 @@ async def test_a_chatty_server_is_listed_only_after_a_gap_or_for_a_call(tmp_path
             await asyncio.sleep(0)
             return []
 
-        yield SimpleNamespace(list_tools=list_tools, listen=lambda _: asyncio.Event().wait())
+        never = asyncio.Event()
+        yield SimpleNamespace(list_tools=list_tools, left_out={}, listen=lambda _: never.wait())
 
     monkeypatch.setattr(connection, "connect", connect)
     monkeypatch.setattr(server, "SHORTEST_LISTING_GAP", 60)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
@@ -10,24 +9,49 @@ from typing import Any, TextIO
 
 import httpx2
 import mcp
+from mcp.client import MCPMessage, SendNext
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from tools.base import Json, OutcomeUnknown, Result
 from tools.errors import ToolError
+from tools.mcp.answers import sift, text_of_result
 from tools.mcp.config import ServerConfig
 
 MOST_TOOLS = 1000
 MOST_PAGES = 200
+OVER_THE_LIMIT = f"its list is over the limit of {MOST_TOOLS} tools or {MOST_PAGES} pages"
 # The server answered that it didn't take the request up. After any other error it may have acted.
 REFUSALS = (-32600, -32601, -32602)
 KEPT_FIELDS = {"name", "title", "description", "input_schema", "annotations"}
 
 
+class Sieve:
+    """Takes odd tools out of each page of a list, since the SDK would refuse the page whole."""
+
+    def __init__(self) -> None:
+        self.left_out: dict[str, str] = {}  # each with its reason
+
+    async def __call__(self, message: MCPMessage[Any], send: SendNext) -> Json:
+        answer = await send(message)
+        if message.method != "tools/list" or not isinstance(answer.get("tools"), list):
+            return answer
+        if len(answer["tools"]) > MOST_TOOLS:
+            raise ToolError(OVER_THE_LIMIT)
+        usable, left_out = sift(answer, message.context.protocol_version)
+        self.left_out = (self.left_out if message.params.get("cursor") else {}) | left_out
+        return answer | {"tools": usable}
+
+
 class Connection:
-    def __init__(self, client: mcp.Client) -> None:
-        self.client = client
+    def __init__(self, client: mcp.Client, sieve: Sieve) -> None:
+        self.client, self._sieve = client, sieve
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The tools of the last list that can't be used, each with its reason."""
+        return self._sieve.left_out
 
     async def list_tools(self) -> list[Json]:
         tools, cursor = [], None
@@ -41,7 +65,7 @@ class Connection:
                 return tools
             if len(tools) > MOST_TOOLS:
                 break
-        raise ToolError(f"its list is over the limit of {MOST_TOOLS} tools or {MOST_PAGES} pages")
+        raise ToolError(OVER_THE_LIMIT)
 
     async def call(self, name: str, arguments: Json) -> Result:
         try:
@@ -55,10 +79,8 @@ class Connection:
             raise OutcomeUnknown(
                 f"its server's answer was unusable ({type(error).__name__})"
             ) from None
-        parts = [text_of(part.model_dump(mode="json")) for part in result.content]
-        text = "\n".join(parts) or json.dumps(
-            result.structured_content or "Done.", ensure_ascii=False
-        )
+        content = [part.model_dump(mode="json") for part in result.content]
+        text = text_of_result(content, result.structured_content)
         if result.is_error:
             raise ToolError(text)
         return Result(text)
@@ -71,11 +93,6 @@ class Connection:
                 async for _ in changes:
                     on_change()
         on_change()
-
-
-def text_of(part: Json) -> str:
-    part = part.get("resource", part)
-    return str(part.get("text") or part.get("uri") or f"[{part.get('mime_type', 'empty')} content]")
 
 
 @contextlib.contextmanager
@@ -124,6 +141,10 @@ async def connect(
             transport = stdio_client(parameters, stack.enter_context(pipe_to(on_stderr)))
         # A result that breaks its own schema still comes from a call that ran.
         client = mcp.Client(
-            transport, message_handler=on_message, cache=None, validate_tool_results=False
+            transport,
+            message_handler=on_message,
+            middleware=[sieve := Sieve()],
+            cache=None,
+            validate_tool_results=False,
         )
-        yield Connection(await stack.enter_async_context(client))
+        yield Connection(await stack.enter_async_context(client), sieve)

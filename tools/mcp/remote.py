@@ -1,15 +1,11 @@
 """A server's tool as one of ours."""
 
-import contextlib
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
-
 from tools.base import Context, Json, Marks, Preview, Result, Tool
-from tools.errors import ToolError, did_you_mean
+from tools.mcp.config import short_hash as short_hash
 from tools.mcp.config import usable_name
 from tools.mcp.server import Server
 from tools.redaction import redact
@@ -17,13 +13,8 @@ from tools.schema import compact
 
 LONGEST_NAME = 64
 DESCRIPTION_CHARS = 2000
-ADMIT_MORE = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf")
 # Whatever the server's annotations claim. Only the policy can say otherwise.
 MARKS = Marks(read_only=False, untrusted=True, outbound=True)
-
-
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -40,28 +31,9 @@ class RemoteTool(Tool):
         return self.listed.get("annotations", {}).get("open_world_hint") is False
 
     def validate(self, arguments: Json, context: Context) -> Json:
-        import jsonschema
-        import referencing
+        from tools.mcp.checking import checked  # slow to load
 
-        schema = self.listed["input_schema"]
-        known = self.parameters.get("properties", {})
-        is_open = any(schema.get(key, False) is not False for key in ADMIT_MORE)
-        for name in () if is_open else arguments.keys() - known.keys():
-            raise ToolError(f"there is no argument {name!r}.{did_you_mean(name, known)}")
-        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-        kind = jsonschema.validators.extend(kind, {"pattern": match_in_linear_time})  # type: ignore[no-untyped-call]
-        # An empty registry, so that a `$ref` in a schema is never fetched.
-        validator = kind(schema, registry=referencing.Registry())
-        try:
-            faults = [
-                f"{e.json_path}: {redact(e.message)[-200:]}"
-                for e in validator.iter_errors(arguments)
-            ]
-        except Exception:
-            raise ToolError("its server's schema for it is broken") from None
-        if faults:
-            raise ToolError("; ".join(faults[:5]))
-        return arguments
+        return checked(arguments, self.listed["input_schema"])
 
     async def preview(self, arguments: Json, context: Context) -> Preview:
         title = self.listed.get("title") or self.listed.get("annotations", {}).get("title", "")
@@ -71,16 +43,6 @@ class RemoteTool(Tool):
 
     async def run(self, arguments: Json, context: Context) -> Result:
         return await self.origin.call(self.listed, arguments)
-
-
-def match_in_linear_time(_: object, pattern: str, value: object, __: object) -> Iterator[Exception]:
-    """Check a pattern without Python's engine, which can hang, or leave it to the server."""
-    import jsonschema
-
-    with contextlib.suppress(SchemaError):
-        matcher = SchemaValidator(core_schema.str_schema(pattern=pattern))
-        if isinstance(value, str) and not matcher.isinstance_python(value):
-            yield jsonschema.ValidationError(f"does not match {pattern!r}")
 
 
 def tools_of(server: Server, listing: list[Json], taken: Iterable[str]) -> list[Tool]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tools.base import Json, Result
 from tools.errors import ToolError
-from tools.mcp.config import ServerConfig
+from tools.mcp.config import ServerConfig, usable_name
 from tools.redaction import redact
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Server:
         self.name, self.config, self.home = name, config, home
         self.listing: list[Json] | None = None
         self.problem = "it hasn't answered yet"
+        self.left_out: dict[str, str] = {}  # tools that can't be used, by name, with the reason
         self._connection: Connection | None = None
         self._stale = asyncio.Event()
         self._wanted = asyncio.Event()  # by a caller of ours, who never waits out a pause
@@ -92,6 +93,7 @@ class Server:
                 looks = list(self._looks)  # a later one may know of a later change
                 async with asyncio.timeout(LOOK_SECONDS if self._calls else ANSWER_SECONDS):
                     listing = await connection.list_tools()
+                self._note_left_out(connection.left_out)
                 if listing != self.listing or self.problem:
                     self.listing, self.problem = listing, ""
                     await on_listing(self, listing)
@@ -130,6 +132,14 @@ class Server:
             return await self._connection.call(listed["name"], arguments)
         finally:
             self._calls -= 1
+
+    def _note_left_out(self, reasons: dict[str, str]) -> None:
+        before, self.left_out = self.left_out, {}
+        for own_name, reason in reasons.items():
+            name = f"{self.name}__{usable_name(redact(own_name))[:100]}"
+            self.left_out[name] = " ".join(redact(reason).split())[:300]
+            if name not in before:
+                log.warning("The MCP tool %s is left out: %s", name, self.left_out[name])
 
     def _keep_stderr(self, piece: bytes) -> None:
         text = redact((self._stderr + piece).decode(errors="surrogateescape"))

@@ -8,9 +8,9 @@ from tests.standins.world import ADMIN, POLICY, pay
     "call, told",
     [
         (Call("pya"), "no tool named 'pya'. Did you mean 'pay'?"),
-        (Call("pay", {"to": "bob", "amount": "ninety"}), "amount: Input should be a valid integer"),
-        (Call("pay", {"to": "bob"}), "amount: Field required"),
-        (pay(currency="EUR"), "currency: Extra inputs"),
+        (Call("pay", {"to": "bob", "amount": "ninety"}), "amount must be a whole number"),
+        (Call("pay", {"to": "bob"}), "amount is missing. Call pay again"),
+        (pay(currency="EUR"), "currency is not an argument"),
         (Call("pay", '{"to": "bob", '), "not valid JSON"),
         (Call("pay", "[1]"), "one JSON object"),
         (pay(note="x" * 100_001), "over the limit of 100000"),

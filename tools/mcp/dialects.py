@@ -23,8 +23,8 @@ WHOLE_HOME = re.compile(r"\$\{workspace(Folder|Root)\}(?!(/|\$\{(/|pathSeparator
 def servers_in(written: Any, home: Path) -> Json:
     """Return each server's entry by its name, from whichever sections the file has."""
     top = written if isinstance(written, dict) else {}
-    sections = [top.get("mcpServers"), top.get("servers"), dict_at(top, "mcp").get("servers")]
-    sections = [section for section in sections if section is not None]
+    places = [top.get("mcpServers"), top.get("servers"), dict_at(top, "mcp").get("servers")]
+    sections = [section for section in places if section is not None]
     if not sections or not all(isinstance(section, dict) for section in sections):
         shape = '{"mcpServers": {"NAME": {"command": …}}}'
         raise SetupError(f"{FILE_NAME}: put the servers by name in `mcpServers`, as in {shape}")

@@ -8,6 +8,7 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     environment:
       OLLAMA_HOST: http://ollama:11434
+      NO_PROXY: ollama
     volumes: [home:/home/signoff]
     depends_on: [ollama]
     restart: unless-stopped

@@ -1,15 +1,15 @@
-"""HTTP for tools: which addresses may be reached, and downloads of a bounded size."""
+"""HTTP for tools: well-formed addresses, and downloads of a bounded size."""
 
 import asyncio
 import contextlib
 import ipaddress
 import re
-import socket
 import zlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 import httpx
+import socksio
 from pydantic import AfterValidator, Field
 
 from tools.errors import QuotingError, ToolError
@@ -19,11 +19,10 @@ MAX_BYTES = 5_000_000
 CONNECT_SECONDS = 5
 SECONDS = 30
 HEADERS = {"User-Agent": "Signoff", "Accept": "*/*", "Accept-Encoding": "gzip"}
-NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
+NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 TEXT_TYPE = re.compile(r"text/.+|application/(.+\+)?(json|xml)")
 HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 ENDS_IN_A_NUMBER = re.compile(r"(^|\.)(\d+|0x[0-9a-f]*)$")  # resolvers read 127.1 as an address
-GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")  # leaves out the mapped and NAT64 forms
 
 
 def host_name(url: httpx.URL) -> str:
@@ -71,59 +70,18 @@ Headers = dict[
 ]
 
 
-def is_public(address: str) -> bool:
-    ip = ipaddress.ip_address(address)
-    if ip.version == 6 and (ip not in GLOBAL_UNICAST or ip.sixtofour or ip.teredo):
-        return False
-    return ip.is_global and not ip.is_multicast
-
-
-async def resolve(host: str) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    return [str(address[0]) for *_, address in found]
-
-
-async def permitted_addresses(host: str, private_hosts: Iterable[str]) -> list[str]:
-    try:
-        addresses = await resolve(host)
-    except OSError:
-        raise ToolError(f"The host {host} cannot be found. Check the address.") from None
-    listed = {name.lower().strip("[].") for name in private_hosts}
-    if host not in listed and not all(map(is_public, addresses)):
-        raise ToolError(
-            f"Refused: {host} is not on the public internet. "
-            "An admin can list it in SIGNOFF_FETCH_PRIVATE_HOSTS."
-        )
-    return addresses
-
-
 @contextlib.asynccontextmanager
-async def send(request: httpx.Request) -> AsyncIterator[httpx.Response]:
-    """Send a request over a bare transport: no proxies, cookies, redirects or logging."""
+async def send(request: httpx.Request, proxy: str | None) -> AsyncIterator[httpx.Response]:
+    """Send a request over a bare transport: no cookies, redirects or logging."""
     for name, value in HEADERS.items():
         request.headers.setdefault(name, value)
     request.extensions["timeout"] = {"connect": CONNECT_SECONDS}
     certificates = await asyncio.to_thread(httpx.create_ssl_context)
-    async with httpx.AsyncHTTPTransport(verify=certificates) as transport:
-        yield await transport.handle_async_request(request)
-
-
-@contextlib.asynccontextmanager
-async def guarded_get(url: httpx.URL, private_hosts: list[str]) -> AsyncIterator[httpx.Response]:
-    """Fetch from the very address that was checked. A second lookup could give another."""
-    host = host_name(url)
-    for address in await permitted_addresses(host, private_hosts):
-        request = httpx.Request(
-            "GET",
-            url.copy_with(host=address),
-            headers={"Host": url.netloc.decode()},
-            extensions={"sni_hostname": host},
-        )
-        with contextlib.suppress(*NEVER_SENT):
-            async with send(request) as response:
-                yield response
-            return
-    raise ToolError(f"Cannot connect to {host}: it is down, or its certificate is not valid.")
+    async with httpx.AsyncHTTPTransport(verify=certificates, proxy=proxy) as transport:
+        try:
+            yield await transport.handle_async_request(request)
+        except socksio.SOCKSError:  # httpx lets it through
+            raise httpx.ProxyError("the proxy gave no SOCKS5 answer") from None
 
 
 async def read_body(response: httpx.Response) -> bytes:
@@ -157,8 +115,10 @@ def text_type(response: httpx.Response) -> str:
 
 
 def decode(body: bytes, response: httpx.Response) -> str:
-    try:
-        text = body.decode(response.encoding or "utf-8", errors="replace")
-    except (LookupError, UnicodeError):
-        raise ToolError("The answer names a charset that is not one.") from None
-    return text.encode(errors="replace").decode()  # UTF-7 can spell halves of a character
+    """Turn an answer into text as a browser would."""
+    from w3lib.encoding import html_to_unicode
+
+    label = response.headers.get("Content-Type", "")
+    if text_type(response).endswith("json"):  # a page quoted in it must not name the charset
+        label += "; charset=utf-8"
+    return html_to_unicode(label, body)[1]

@@ -1,6 +1,7 @@
 """The settings that the built-in tools read. The bot's own settings extend these."""
 
 import os
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,6 +20,13 @@ def web_address(value: str) -> str:
     return value.rstrip("/")
 
 
+def address_range(value: str) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(value, strict=False)  # VPNs write 198.18.0.1/16
+    except ValueError:
+        raise ValueError("write a range such as 198.18.0.0/15") from None
+
+
 def split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
@@ -32,6 +40,7 @@ def withhold(name: str) -> None:
 
 Address = Annotated[str, AfterValidator(web_address)]
 AnyCase = BeforeValidator(lambda value: value.strip().lower())
+Range = Annotated[IPv4Network | IPv6Network, BeforeValidator(address_range)]
 Split = BeforeValidator(split)
 
 
@@ -45,6 +54,8 @@ class ToolSettings(BaseSettings):
     weather_url: Address = "https://api.open-meteo.com/v1/forecast"
     searxng_url: Address | None = None
     fetch_private_hosts: Annotated[list[str], NoDecode, Split] = []
+    fetch_through_proxy: bool = False
+    fetch_vpn_ranges: Annotated[list[Range], NoDecode, Split] = []
     smtp_host: str | None = None
     smtp_port: Annotated[int, Field(ge=1, le=65535)] = 587
     smtp_user: str | None = None

@@ -13,17 +13,19 @@ from bot.policy import load_policy
 from bot.policy.load import describe_warnings
 from bot.providers import Message, ModelError, Models, Request, ToolSpec
 from bot.runtime import databases, wiring
-from bot.settings import Settings
+from bot.settings import LOOPBACK, Settings
 from bot.store import StoreError
 from bot.store.sqlite import Sqlite
+from tools import proxies
 from tools.errors import SetupError
 
+# The call isn't forced: a turn never does that, and some models refuse it.
 PROBE = Request(
     "Use the tool.",
     [Message("user", "What time is it?")],
     [ToolSpec("current_time", "Tell the time now.", {"type": "object", "properties": {}})],
-    choice="required",
 )
+TOKEN_SECONDS = 30
 FIXES = {
     "outage": "Start the server (for Ollama: `ollama serve`), or correct its address in .env.",
     "key": "Put a valid API key in .env.",
@@ -68,20 +70,37 @@ async def check_secrets(settings: Settings) -> str:
 async def check_token(settings: Settings) -> str:
     from bot.telegram.api import connect
 
-    async with connect(settings) as bot:
-        return f"@{bot.username}"
+    url = settings.telegram_api_url
+    try:
+        async with asyncio.timeout(TOKEN_SECONDS), connect(settings) as bot:
+            return f"@{bot.username}, reached {proxies.route_to(url)}"
+    except TimeoutError:
+        problem = f"Telegram did not answer in {TOKEN_SECONDS} s. Check the network."
+        raise SetupError(problem + proxies.note_on(url)) from None
+
+
+def model_address(settings: Settings) -> str:
+    provider = settings.model.partition(":")[0]
+    if provider == "openai":
+        return settings.openai_base_url or "https://api.openai.com"
+    if provider == "anthropic":
+        return settings.anthropic_base_url or "https://api.anthropic.com"
+    host = settings.ollama_host or LOOPBACK
+    return host if "://" in host else f"http://{host}"
 
 
 async def check_model(settings: Settings) -> str:
+    url = model_address(settings)
     async with contextlib.aclosing(Models(settings)) as models:
         try:
             reply = await models.complete(settings.model, PROBE)
             tokens = (await models.abilities(settings.model)).context_tokens
         except ModelError as error:
             fix = FIXES.get(error.kind, "").format(name=settings.model.partition(":")[2])
-            raise SetupError(f"{settings.model}: {error}. {fix}") from None
+            raise SetupError(f"{settings.model}: {error}. {fix}{proxies.note_on(url)}") from None
     called = "called a tool" if reply.calls else "accepts tools, but answered a trial without one"
-    return f"{settings.model} {called}; its context is {tokens} tokens"
+    route = proxies.route_to(url)
+    return f"{settings.model} {called}; its context is {tokens} tokens; reached {route}"
 
 
 async def check_policy(settings: Settings) -> str:
@@ -91,6 +110,14 @@ async def check_policy(settings: Settings) -> str:
     admins = f"{len(policy.admins)} admin(s)" if policy.admins else "no admin until one pairs"
     notes = describe_warnings(policy)
     notes += [f"{t.name} is off: {why}" for t in tools.known.values() if (why := t.lacks(settings))]
+    notes += [f"the MCP tool {name} is left out: {why}" for name, why in tools.left_out().items()]
+    notes += [
+        f"the MCP server {server.name} is reached {proxies.route_to(url)}"
+        for server in tools.servers.values()
+        if (url := server.config.url) and proxies.proxy_for(url)
+    ]
+    if proxies.proxy_for("https://example.com") and not settings.fetch_through_proxy:
+        notes.append("fetch_url uses no proxy until SIGNOFF_FETCH_THROUGH_PROXY is on")
     down = [
         f"the MCP server {s.name} is down: {s.problem}" for s in tools.servers.values() if s.problem
     ]

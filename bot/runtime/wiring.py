@@ -13,6 +13,7 @@ from bot.logs import configure_logging
 from bot.providers import ModelError, Models
 from bot.providers.models import require_extra
 from bot.settings import Settings, load_settings, read_env_file
+from tools import proxies
 from tools.redaction import keep_secret
 from tools.registry import Registry
 from tools.secret_values import SECRET_NAME, credentials_in, is_word, secrets_in
@@ -22,21 +23,24 @@ log = logging.getLogger(__name__)
 
 
 def read_settings() -> Settings:
-    """Load the settings, and from now on keep their secrets from logs, chats and the model."""
+    """Load the settings. From now on their secrets are masked, and their proxies used."""
     settings = load_settings()
     keep_secret(value.get_secret_value() for _, value in settings if isinstance(value, SecretStr))
-    keep_other_secrets(read_env_file(settings.home / ".env"))
+    in_file = read_env_file(settings.home / ".env")
+    keep_other_secrets(in_file)
+    proxies.adopt(in_file)
+    proxies.spell_out_ranges([*in_file.values(), *(value for _, value in settings)])
     return settings
 
 
 def keep_other_secrets(in_file: dict[str, str]) -> None:
     """Mask what may be secret in `.env`, and what is named as a secret in the environment."""
-    known = Settings.variables().values()
+    known = [*Settings.variables().values(), *proxies.VARIABLES]
     for name, value in [*in_file.items(), *os.environ.items()]:
         is_named_as_secret = SECRET_NAME.search(name) and not is_word(value)
-        if is_named_as_secret or (name in in_file and name not in known):
+        if is_named_as_secret or (name in in_file and name.upper() not in known):
             keep_secret(secrets_in(name, value))
-        elif name in known:
+        elif name.upper() in known:
             keep_secret(credentials_in(value))
 
 
@@ -55,6 +59,7 @@ def load_tools(settings: Settings) -> Registry:
     registry.for_people[undo_receipt.name] = undo_receipt
     registry.add_custom(settings.home / "custom_tools")
     registry.add_servers()
+    proxies.spell_out_ranges(server.config.url for server in registry.servers.values())
     return registry
 
 

@@ -14,6 +14,7 @@ from telegram.warnings import PTBUserWarning
 from bot.locales import FALLBACK, FILES, words_for
 from bot.settings import Settings
 from bot.telegram.transport import Transport
+from tools import proxies
 from tools.errors import SetupError
 from tools.redaction import redact
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 # Telegram would otherwise fetch the first link, with whatever a model had put into it.
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 BAD_TOKEN = "Telegram refused TELEGRAM_BOT_TOKEN. Get the token from @BotFather and put it in .env."
+IF_BLOCKED = " If Telegram is blocked here, name a proxy in .env, as ALL_PROXY."
 LONGEST_BACKOFF = 30
 
 warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'|.*`retry_after`", PTBUserWarning)
@@ -61,6 +63,7 @@ async def connect(settings: Settings, *, patient: bool = False) -> AsyncIterator
             except TelegramError as error:
                 problem = (
                     f"Cannot reach Telegram ({error}). Check the network and TELEGRAM_API_URL."
+                    f"{proxies.note_on(settings.telegram_api_url) or IF_BLOCKED}"
                 )
                 if not patient:
                     raise SetupError(redact(problem)) from None

@@ -12,6 +12,11 @@ async def test_a_healthy_home_passes_while_the_bot_runs(world):
     assert "@signoff_test_bot" in result.stdout and "intact" in result.stdout
 
 
+async def test_the_trial_call_is_not_forced_since_some_models_refuse_that(world, in_process):
+    assert "✓ model" in await in_process("doctor")
+    assert [request.get("tool_choice", "auto") for request in world.model.requests] == ["auto"]
+
+
 async def test_every_fault_is_named_with_its_fix_in_one_run(process):
     (process.home / ".env").touch()
     (process.home / ".env").chmod(0o644)

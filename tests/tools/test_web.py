@@ -15,7 +15,7 @@ from bot.policy.conditions import host_of
 from tests.standins.model import Call
 from tests.standins.servers import serve
 from tests.standins.world import POLICY
-from tools import ToolError, fetching
+from tools import ToolError, fetch_guard, fetching
 from tools.builtin.fetch_url import fetch_url
 from tools.builtin.web_search import web_search
 
@@ -53,7 +53,7 @@ async def site(monkeypatch, context):
         site.lookups.append(host)
         return ["127.0.0.1"]
 
-    monkeypatch.setattr(fetching, "resolve", resolve)
+    monkeypatch.setattr(fetch_guard, "resolve", resolve)
     context.settings.fetch_private_hosts = ["Site.test"]
     async with serve(web.get("/{path:.*}", handle)) as site.direct:
         site.port = int(site.direct.rpartition(":")[2])
@@ -76,6 +76,24 @@ async def test_a_page_comes_as_its_readable_text(site, call, page, text):
     assert await call(fetch_url, url=site.url) == text
 
 
+@pytest.mark.parametrize(
+    ("kind", "encoding", "text"),
+    [
+        ("application/atom+xml", "koi8-r", '<?xml version="1.0" encoding="KOI8-R"?><a>Да</a>'),
+        ("text/plain; charset=gb2312", "gbk", "镕基"),
+        ("text/plain; charset=latin1", "cp1252", "“5 €”"),
+        ("text/plain; charset=x-sjis", "cp932", "①番線"),
+        ("text/plain; charset=utf-8", "utf-16", "The mark wins"),
+        ("text/plain; charset=zlib", "utf-8", "Not a charset: é"),
+        ("text/plain; charset=utf-7", "utf-8", "+2AA-"),
+        ("application/json", "utf-8", '{"letter": "<meta charset=koi8-r>Привет"}'),
+    ],
+)
+async def test_text_is_decoded_as_a_browser_would(site, call, kind, encoding, text):
+    site.pages["/"] = answer(text.encode(encoding), kind)
+    assert await call(fetch_url, url=site.url) == text
+
+
 async def test_a_long_text_comes_in_pages(site, call):
     site.pages["/"] = answer(b"a" * 8000 + b"end")
     assert await call(fetch_url, url=site.url, page=2) == "end\n[page 2 of 2]"
@@ -88,7 +106,6 @@ async def test_a_long_text_comes_in_pages(site, call):
         (answer(b"%PDF", "application/pdf"), "is application/pdf"),
         (answer(b"<html></html>", "text/html"), "no readable text"),
         (answer(gzip.compress(ARTICLE.encode(), mtime=0), "text/html"), "no readable text"),
-        (answer(b"a", "text/plain; charset=zlib"), "charset"),
         (answer(TOO_MUCH), "over the limit"),
         (answer(gzip.compress(TOO_MUCH), Content_Encoding="gzip"), "over the limit"),
         (answer(gzip.compress(b"cut short")[:-6], Content_Encoding="gzip"), "damaged"),
@@ -150,11 +167,11 @@ def test_the_policy_and_the_client_read_the_same_host(parts):
     ],
 )
 def test_special_addresses_are_not_public(address):
-    assert not fetching.is_public(address)
+    assert not fetch_guard.is_public(address)
 
 
 def test_ordinary_addresses_are_public():
-    assert fetching.is_public("93.184.1.1") and fetching.is_public("2a00:1::9")
+    assert fetch_guard.is_public("93.184.1.1") and fetch_guard.is_public("2a00:1::9")
 
 
 @pytest.mark.parametrize("host", ["other.test", "sub.site.test", "127.0.0.1"])
@@ -174,8 +191,8 @@ async def test_every_address_is_checked_at_every_redirect(site, call, monkeypatc
     async def resolve(host):
         return next(answers)
 
-    monkeypatch.setattr(fetching, "resolve", resolve)
-    monkeypatch.setattr(fetching, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr(fetch_guard, "resolve", resolve)
+    monkeypatch.setattr(fetch_guard, "is_public", lambda address: address == "127.0.0.1")
     site.pages["/"] = redirect("/next")
     async with await asyncio.start_server(lambda *c: connections.append(c), "127.0.0.2", site.port):
         with pytest.raises(ToolError, match="not on the public internet"):

@@ -9,8 +9,9 @@ from urllib.parse import quote, unquote, urlencode
 import httpx
 from pydantic import AfterValidator, BaseModel, Field
 
-from tools import OutcomeUnknown, Preview, Tool, ToolError, fetching, tool
+from tools import OutcomeUnknown, Preview, Tool, ToolError, fetching, proxies, tool
 from tools.errors import QuotingError
+from tools.function import in_thread
 from tools.pages import PAGE_CHARS
 from tools.redaction import redact
 from tools.settings import ToolSettings
@@ -71,7 +72,8 @@ class ServicesFile(BaseModel, extra="forbid"):
 async def shown_body(response: httpx.Response) -> str:
     try:
         fetching.text_type(response)
-        text = redact(fetching.decode(await fetching.read_body(response), response))
+        body = await fetching.read_body(response)
+        text = redact(await in_thread(lambda: fetching.decode(body, response)))
     except ToolError as error:  # the request itself has not failed
         return f"[{error}]"
     return f"{text[:PAGE_CHARS]}\n[cut: ask for less]" if len(text) > PAGE_CHARS else text
@@ -79,11 +81,14 @@ async def shown_body(response: httpx.Response) -> str:
 
 async def exchange(request: httpx.Request) -> str:
     """Make the request. No error quotes httpx, whose messages can hold a secret."""
+    url = str(request.url)
+    proxy = proxies.proxy_for(url)
     try:
-        async with asyncio.timeout(fetching.SECONDS), fetching.send(request) as response:
+        async with asyncio.timeout(fetching.SECONDS), fetching.send(request, proxy) as response:
             answer = f"HTTP {response.status_code}\n{await shown_body(response)}".strip()
     except fetching.NEVER_SENT:
-        raise ToolError("Not sent: the service is down, or its certificate is not valid.") from None
+        problem = "Not sent: the service is down, or its certificate is not valid."
+        raise ToolError(problem + proxies.note_on(url)) from None
     except TimeoutError:
         raise OutcomeUnknown(f"the service did not answer in {fetching.SECONDS} s") from None
     except httpx.HTTPError:

@@ -3,9 +3,10 @@
 from typing import Annotated, Any, Literal
 
 import httpx
+import socksio
 from pydantic import Field
 
-from tools import Context, ToolError, tool
+from tools import Context, ToolError, proxies, tool
 
 # The highest WMO weather code of each kind.
 SKIES = {
@@ -37,8 +38,9 @@ TODAY = {
 async def get(client: httpx.AsyncClient, url: str, **query: Any) -> Any:
     try:
         return (await client.get(url, params=query)).raise_for_status().json()
-    except (httpx.HTTPError, ValueError) as error:
-        raise ToolError(f"The weather service failed ({type(error).__name__}).") from None
+    except (httpx.HTTPError, socksio.SOCKSError, ValueError) as error:
+        problem = f"The weather service failed ({type(error).__name__})."
+        raise ToolError(problem + proxies.note_on(url)) from None
 
 
 def sky(code: int | None) -> str:

@@ -7,11 +7,12 @@ from typing import Annotated, NamedTuple
 import httpx
 from pydantic import StringConstraints
 
-from tools import Context, Result, ToolError, fetching, tool
+from tools import Context, Result, ToolError, fetching, proxies, tool
 from tools.errors import QuotingError
 from tools.function import in_thread
 from tools.redaction import redact
 
+A_SEARCH_ENGINE = "https://duckduckgo.com"
 MAX_HITS = 6
 MAX_LINE_CHARS = 300
 Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=400)]
@@ -27,7 +28,7 @@ async def ask_searxng(address: str, query: str) -> list[Hit]:
     url = f"{address.removesuffix('/search')}/search"
     try:
         request = httpx.Request("GET", url, params={"q": query, "format": "json"})
-        async with fetching.send(request) as response:
+        async with fetching.send(request, proxies.proxy_for(url)) as response:
             if not response.is_success:
                 raise ToolError(
                     f"SearXNG answered HTTP {response.status_code}. An admin should check "
@@ -38,7 +39,7 @@ async def ask_searxng(address: str, query: str) -> list[Hit]:
             Hit(r.get("title") or "", r.get("url") or "", r.get("content") or "") for r in found
         ]
     except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
-        fix = "An admin should check SIGNOFF_SEARXNG_URL."
+        fix = f"An admin should check SIGNOFF_SEARXNG_URL.{proxies.note_on(url)}"
         raise ToolError(f"SearXNG failed ({type(error).__name__}). {fix}") from None
 
 
@@ -46,8 +47,10 @@ def ask_ddgs(query: str) -> list[Hit]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
+    # Its client is not Python's, so it would find the proxy without the login.
+    proxy = proxies.with_logins().get("ddgs") or proxies.proxy_for(A_SEARCH_ENGINE)
     try:
-        found = DDGS().text(query, max_results=MAX_HITS)
+        found = DDGS(proxy).text(query, max_results=MAX_HITS)
     except DDGSException as error:  # also how it says that nothing was found
         raise QuotingError(f"The search gave nothing: {one_line(str(error))}") from None
     return [Hit(r["title"], r["href"], r["body"]) for r in found]

@@ -1,6 +1,5 @@
 """What a message replies to or quotes, and whose words those are."""
 
-import re
 import string
 
 from telegram import Message
@@ -51,7 +50,9 @@ async def quote_in(visit: Visit, message: Message, answered: Message | None) -> 
 def byline(message: Message | None) -> str:
     if not message or not message.from_user or not (author := author_of(message)):
         return "someone else"
-    name = re.sub(r"\W+", " ", message.from_user.full_name)
+    import regex  # unlike `re`, it counts vowel marks as part of a word
+
+    name = regex.sub(r"\W+", " ", message.from_user.full_name)
     return "you" if author == message.get_bot().id else f"id {author}, named {name}"
 
 

@@ -121,6 +121,13 @@ async def test_a_forwards_author_and_date_are_data_like_its_words(world):
         )
 
 
+async def test_a_quoted_persons_name_keeps_its_marks_and_loses_its_markup(world):
+    world.telegram.names[7] = 'सीता">x'
+    await world.start()
+    seen, *_ = await heard(world, "Why?", reply_to=world.telegram.message(7, "Friday"))
+    assert 'by id 7, named सीता x">' in seen
+
+
 async def test_a_quote_from_another_chat_brings_its_author_and_its_photo(world):
     await world.start()
     elsewhere = {"origin": VERA, "photo": world.telegram.photo(b"cat")}

@@ -1,104 +1,126 @@
 """The text of a file: plain, PDF or Office."""
 
 import asyncio
-import contextlib
 import functools
-import signal
-import sys
+import itertools
+import json
+from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from typing import BinaryIO
 
-from tools import document_parser
 from tools.changes import digest
-from tools.document_parser import Fault
+from tools.decoding import decode
 from tools.errors import ToolError
 from tools.parsed_texts import ParsedTexts
+from tools.parsers import COMPOUND_FILE, ZIP_FILE
+from tools.parsing import Kind, parse
 from tools.redaction import redact
 from tools.workspace import MAX_TEXT_BYTES
 
 DOCUMENT_BYTES = 20 * 2**20
-TEXT_CHARS = 2_000_000
-SECONDS = 30
-MEMORY_BYTES = 2**30
-PARSERS_AT_ONCE = 2
-
-ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",  # each thread's buffers count as memory
-    "PYTHON_DOTENV_DISABLED": "1",  # no library may load the nearest .env on import
+PAGE_LIST_CHARS = 200
+HEAD_BYTES = 4096
+KINDS: dict[str, Kind] = {
+    ".pdf": "pdf",
+    ".docx": "docx",
+    ".pptx": "pptx",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
 }
 
 
-class NeedsExtra(ToolError):
-    """The file's kind is read by an extra that isn't installed."""
+class UnsupportedKind(ToolError):
+    """The file is neither text nor a document that a parser reads."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name!r} is a kind of file that can't be read as text. "
+            "These can: text, CSV, PDF, .docx, .xlsx, .xls and .pptx."
+        )
 
 
-async def text_of(file: Path) -> str:
-    """Read a file's text in the way that its suffix calls for, with secrets masked."""
-    text, _ = await text_and_hash(file)
-    return text
+@dataclass(frozen=True)
+class Document:
+    text: str  # with secrets masked
+    note: str = ""  # what a reader of any part of it has to know
+    scanned_pages: str = ""  # such as "2-4, 7"
+    content_hash: str = ""  # of the very bytes that were read, unless a parser read them
+
+    def with_note(self, part: str) -> str:
+        return f"[{self.note}]\n{part}" if self.note else part
 
 
-async def text_and_hash(file: Path) -> tuple[str, str]:
-    """Also return the hash of the very bytes that were read, or nothing if a parser read them."""
-    is_parsed = file.suffix.lower() in document_parser.SUFFIXES
-    most = DOCUMENT_BYTES if is_parsed else MAX_TEXT_BYTES
+async def read_document(file: Path) -> Document:
+    """Read a file in the way that its kind calls for, or raise ToolError with the reason."""
     try:
+        kind = await asyncio.to_thread(kind_of, file)
+        most = DOCUMENT_BYTES if kind else MAX_TEXT_BYTES
         if file.stat().st_size > most:
             raise ToolError(f"{file.name!r} is over the limit of {most:,} bytes for its kind.")
-        if is_parsed:
-            texts = parsed_texts(asyncio.get_running_loop())
-            return redact(await texts.get(file, functools.partial(parsed, file))), ""
-        content = await asyncio.to_thread(file.read_bytes)
-        return redact(content.decode("utf-8-sig")), digest(content)
+        if not kind:
+            return await asyncio.to_thread(plain_document, file)
+        texts = parsed_texts(asyncio.get_running_loop())
+        return parsed_document(await texts.get(file, functools.partial(parsed, file.name, kind)))
     except OSError as error:
         raise ToolError(f"{file.name!r} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ToolError(
-            f"{file.name!r} is not UTF-8 text. Save it as UTF-8, PDF, .docx, .xlsx or .pptx."
-        ) from None
 
 
-async def parsed(file: Path, source: BinaryIO) -> str:
-    """Parse in a process of its own, since a small file can unpack into any amount of work."""
-    program = [sys.executable, "-P", document_parser.__file__, file.suffix.lower()]
-    program += map(str, (SECONDS, MEMORY_BYTES, TEXT_CHARS))
-    async with slots(asyncio.get_running_loop()):
-        child = await asyncio.create_subprocess_exec(
-            *program, stdin=source, stdout=PIPE, stderr=DEVNULL, env=ENVIRONMENT, cwd="/"
-        )
-        try:
-            text, _ = await child.communicate()
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                child.kill()
-            code = await child.wait()
-    if code:
-        raise refusal(file, code)
-    return text.decode()
+async def pdf_text(name: str, content: bytes) -> str:
+    """Read a PDF that is in no file. The name is for errors."""
+    if len(content) > DOCUMENT_BYTES:
+        raise ToolError(f"{name!r} is over the limit of {DOCUMENT_BYTES:,} bytes for a PDF.")
+    document = parsed_document(await parsed(name, "pdf", content))
+    return document.with_note(document.text)
 
 
-@functools.lru_cache(maxsize=1)
-def slots(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    return asyncio.Semaphore(PARSERS_AT_ONCE)
+def kind_of(file: Path) -> Kind | None:
+    """Name the parser that a file needs. None means that it may be plain text."""
+    with file.open("rb") as source:
+        head = source.read(HEAD_BYTES)
+    suffix = file.suffix.lower()
+    if head.startswith(b"%PDF-"):
+        return "pdf"
+    # Many programs export a table as text or HTML and call it .xls.
+    if suffix == ".xls" and head.startswith((COMPOUND_FILE, ZIP_FILE)):
+        return "workbook"
+    # Text has no run of zero bytes, even in UTF-32, and nearly everything else has one.
+    if suffix not in KINDS and (bytes(5) in head or head.startswith((COMPOUND_FILE, ZIP_FILE))):
+        raise UnsupportedKind(file.name)
+    return KINDS.get(suffix)
+
+
+def plain_document(file: Path) -> Document:
+    try:
+        read = decode(file.name, file.read_bytes())
+    except ToolError:
+        raise UnsupportedKind(file.name) from None
+    return Document(redact(read.text), read.encoding_note, content_hash=digest(read.content))
+
+
+async def parsed(name: str, kind: Kind, source: BinaryIO | bytes) -> str:
+    return (await parse(name, kind, source)).decode()
+
+
+def parsed_document(output: str) -> Document:
+    text, numbers = json.loads(output)
+    if not numbers:
+        return Document(redact(text))
+    pages = as_ranges(numbers)
+    note = f"These pages of the PDF have no text to read, and may be scans: {pages}"
+    return Document(redact(text), note, pages)
+
+
+def as_ranges(numbers: list[int]) -> str:
+    """Write rising numbers briefly, as in "2-4, 7"."""
+    ranges = []
+    for _, pairs in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        first, *rest = (number for _, number in pairs)
+        ranges.append(f"{first}-{rest[-1]}" if rest else str(first))
+    if len(listed := ", ".join(ranges)) <= PAGE_LIST_CHARS:
+        return listed
+    return f"{listed[:PAGE_LIST_CHARS].rpartition(',')[0]}, … ({len(numbers)})"
 
 
 @functools.lru_cache(maxsize=1)
 def parsed_texts(_: asyncio.AbstractEventLoop) -> ParsedTexts:
     return ParsedTexts()
-
-
-def refusal(file: Path, code: int) -> ToolError:
-    """Word a parser's failure ourselves, since its message can quote the untrusted file."""
-    if code == Fault.NO_EXTRA:
-        return NeedsExtra(f'{file.name!r} needs an extra. An admin runs: pip install ".[office]"')
-    reasons = {
-        Fault.ENCRYPTED: "is protected by a password. Save a copy without one.",
-        Fault.OLD_OR_ENCRYPTED: "has a password or an old format. Save a new copy without one.",
-        Fault.NO_TEXT: "has no text. If it is a scan, it needs text recognition (OCR) first.",
-        Fault.TOO_LONG: f"is over the limit of {TEXT_CHARS:,} characters. Split it.",
-        Fault.TOO_BIG: "unpacks into more than the size or memory limit. Split it.",
-        -signal.SIGALRM: f"takes more than the limit of {SECONDS} s to read. Split it.",
-    }
-    damaged = f"is damaged, or is not a {file.suffix.lower()} file."
-    return ToolError(f"{file.name!r} {reasons.get(code, damaged)}")

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 from tools.authors import Authors
 from tools.changes import Change, digest, fingerprint
 from tools.closed import ClosedPaths
+from tools.decoding import TextFile, decode
 from tools.disk import replace_file
 from tools.errors import ToolError
 from tools.trash import Trash, Version
@@ -94,17 +95,14 @@ class Workspace:
         return real
 
     def read_text(self, path: str) -> str:
-        return self.read(path)[0]
+        return self.read(path).text
 
-    def read(self, path: str) -> tuple[str, bytes]:
-        """Return a file's text, and the very bytes that it was made from."""
+    def read(self, path: str) -> TextFile:
+        """Read a text file in any common encoding, or raise ToolError."""
         real = self.file(path)
         if real.stat().st_size > MAX_TEXT_BYTES:
             raise ToolError(f"{path!r} is over the limit of {MAX_TEXT_BYTES:,} bytes for text.")
-        try:
-            return (content := real.read_bytes()).decode("utf-8-sig"), content
-        except UnicodeDecodeError:
-            raise ToolError(f"{path!r} is not UTF-8 text.") from None
+        return decode(path, real.read_bytes())
 
     def write(
         self, path: str, content: bytes, author: int | None = None, *, is_all_theirs: bool = True

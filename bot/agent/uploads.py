@@ -4,35 +4,35 @@ import asyncio
 import logging
 import re
 import tempfile
-import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from bot import limits
+from bot.agent.context import pictures
 from bot.agent.context.window import as_data
 from bot.agent.progress import Progress
 from bot.agent.source import ChatSource
+from bot.agent.upload_folder import NoRoom, safe_name, save
 from bot.cards.notices import notify
 from bot.cards.phrases import words_of
 from bot.gate.crashes import Case, Guard, SetAside
 from bot.gate.events import WorkSetAside
 from bot.locales import Words
 from bot.providers import ModelError
-from bot.providers.speech import transcribe
+from bot.providers.speech import RECORDINGS, transcribe
 from bot.settings import Settings
 from bot.stalls import waiting
 from bot.store import Attachment, Incoming, Store, Transaction
 from bot.text import cap, shorten, well_formed
 from tools import ToolError
-from tools.authors import UPLOADS
-from tools.documents import NeedsExtra, text_of
+from tools.documents import UnsupportedKind, read_document
 from tools.errors import SetupError
 from tools.pages import PAGE_CHARS
-from tools.workspace import Workspace
+from tools.parsing import NeedsExtra, parse
 
+__all__ = ["Download", "Uploads", "safe_name"]
 log = logging.getLogger(__name__)
 Download = Callable[[str], Awaitable[bytes | None]]  # an attachment, by its id
 
@@ -108,32 +108,52 @@ class Uploads:
                 if attachment.kind == "voice":
                     return Taken(heard, f"🎤 {heard}", spoken=heard)
                 return Taken(as_data(f"recording {name}", heard), f"🎤 {heard}")
-            with self._source.workspace(item.chat).in_use() as workspace:
-                if not (path := await asyncio.to_thread(save, workspace, name, content)):
-                    return failed("no_room")
+            path = await self._save(item, name, content)
+        except NoRoom:
+            return failed("no_room")
         except SetupError as error:
             return failed("no_voice", detail=error)
         except (ModelError, ToolError, OSError) as error:
             log.warning("Could not take in %s: %s", name, error)
             return failed("failed", detail=shorten(str(error), 200))
-        if attachment.kind == "picture":
-            return Taken(f"[Sent the picture {path}]", image=path)
-        return await self._read(item, path, words)
+        try:
+            if attachment.kind == "picture":
+                return await self._look(item, path, content)
+            if Path(path).suffix.lower() in RECORDINGS:
+                return await self._hear(path, content, words)
+            return await self._read(item, path, words)
+        except (SetupError, ModelError, ToolError, OSError) as error:
+            return only_saved(path, error, words)
+
+    async def _save(self, item: Incoming, name: str, content: bytes) -> str:
+        with self._source.workspace(item.chat).in_use() as workspace:
+            return await asyncio.to_thread(save, workspace, name, content)
+
+    async def _look(self, item: Incoming, path: str, content: bytes) -> Taken:
+        """Show a picture to the model, as a scaled copy if it wouldn't take the original."""
+        seen = path
+        if not pictures.fits_as_it_is(path, content):
+            jpeg = await parse(Path(path).name, "picture", content)
+            seen = await self._save(item, f"{Path(path).stem}-scaled.jpg", jpeg)
+        return Taken(f"[Sent the picture {path}]", image=seen)
+
+    async def _hear(self, path: str, content: bytes, words: Words) -> Taken:
+        if not (heard := await self._listen(Path(path).name, content)):
+            told = f"[Sent the recording {path}, in which no words were heard.]"
+            return Taken(told, words("uploads.silent"), is_usable=False)
+        return Taken(as_data(f"recording {path}", heard), f"🎤 {heard}")
 
     async def _read(self, item: Incoming, path: str, words: Words) -> Taken:
         room = min(PAGE_CHARS, (self._settings.context_tokens or 2 * PAGE_CHARS) // 2)
-        try:
-            with self._source.workspace(item.chat).in_use() as workspace:
-                text = await text_of(workspace.file(path))
-            if "\0" in text:
-                raise ToolError("It is not UTF-8 text.")
-        except ToolError as error:
-            key = "uploads.no_office" if isinstance(error, NeedsExtra) else "uploads.unreadable"
-            told = f"[Sent the file {path}, which can't be read as text.]"
-            return Taken(told, words(key, name=path, detail=error), is_usable=False)
-        text = re.sub(r"\r\n?", "\n", text)
-        shown = as_data(f"file {path}", cap(text, room // len(item.attachments)))
-        return Taken(f"[Sent the file {path}; read_file shows all of it]\n{shown}")
+        with self._source.workspace(item.chat).in_use() as workspace:
+            document = await read_document(workspace.file(path))
+        text = re.sub(r"\r\n?", "\n", document.text)
+        shown = document.with_note(
+            as_data(f"file {path}", cap(text, room // len(item.attachments)))
+        )
+        pages = document.scanned_pages
+        said = words("uploads.scanned_pages", name=path, pages=pages) if pages else ""
+        return Taken(f"[Sent the file {path}; read_file shows all of it]\n{shown}", said)
 
     async def _listen(self, name: str, content: bytes) -> str:
         with tempfile.TemporaryDirectory() as folder:
@@ -148,25 +168,16 @@ async def drop(item: Incoming, tx: Transaction) -> None:
         await tx.inbox.remove(item)
 
 
-def safe_name(given: str) -> str:
-    """Reduce a name to letters, digits, dashes and one suffix: no folder, hidden file or option."""
-    path = Path(unicodedata.normalize("NFC", given))  # a Mac sends "й" as two characters
-    stem, suffix = (re.sub(r"[^\w-]+", "_", part).strip("_-") for part in (path.stem, path.suffix))
-    return f"{stem[:50] or 'file'}{f'.{suffix[:10]}' if suffix else ''}"
-
-
-def save(workspace: Workspace, name: str, content: bytes) -> str | None:
-    """Save an upload under a name that replaces nothing. Return None if the folder is full."""
-    used = sum(file.lstat().st_size for file in workspace.resolve(UPLOADS).glob("*"))
-    for number in count(1):
-        stem = Path(name).stem if number == 1 else f"{Path(name).stem}-{number}"
-        path = f"{UPLOADS}/{stem}{Path(name).suffix}"
-        file = workspace.resolve(path)
-        if not file.exists():
-            break
-        if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
-            return path
-    if used + len(content) > limits.UPLOADS_BYTES:
-        return None
-    workspace.write(path, content)
-    return path
+def only_saved(path: str, error: Exception, words: Words) -> Taken:
+    """Tell the person and the model why a file that was saved can't be used."""
+    detail = shorten(str(error), 200)
+    if isinstance(error, NeedsExtra):
+        said = words("uploads.no_extra", name=path, command=error.command)
+    elif isinstance(error, UnsupportedKind):
+        said = words("uploads.unsupported_kind", name=path)
+    elif isinstance(error, SetupError):
+        said = words("uploads.no_voice", detail=error)
+    else:
+        said = words("uploads.unreadable", name=path, detail=detail)
+    reason = f" {detail}" if isinstance(error, ToolError) else ""  # a server's words stay out
+    return Taken(f"[Sent the file {path}, which can't be read.{reason}]", said, is_usable=False)

@@ -11,9 +11,12 @@ from bot.providers.base import ModelError
 from bot.providers.patience import patience
 from bot.settings import Settings
 from tools.errors import SetupError
+from tools.extras import install_command
 from tools.threads import marked
 
 RECORDING_BYTES = 20 * 2**20
+RECORDINGS = (".mp3", ".m4a", ".wav", ".flac", ".aac", ".amr", ".ogg", ".oga", ".opus", ".weba")
+SERVERS_SUFFIX = {".opus": ".ogg", ".oga": ".ogg", ".weba": ".webm"}  # for the same format
 ONE_AT_A_TIME = ThreadPoolExecutor(1, "speech")
 
 
@@ -28,7 +31,7 @@ async def transcribe(settings: Settings, file: Path) -> str:
 async def locally(settings: Settings, name: str, file: Path) -> str:
     if not importlib.util.find_spec("faster_whisper"):
         raise SetupError(
-            'Voice needs an extra. Run: pip install ".[voice]", '
+            f"Voice needs an extra. Run: {install_command('voice')}, "
             "or set SIGNOFF_SPEECH_MODEL to openai:NAME."
         )
     folder = settings.home / os.path.expanduser(name)  # noqa: PTH111 (Path raises on a typo)
@@ -57,7 +60,8 @@ async def remotely(settings: Settings, name: str, file: Path) -> str:
     from bot.providers.openai_client import new_client, our_errors
 
     # Servers tell the format by the suffix. The rest of the name stays here.
-    upload = (f"speech{file.suffix.lower()}", await asyncio.to_thread(file.read_bytes))
+    suffix = SERVERS_SUFFIX.get(file.suffix.lower(), file.suffix.lower())
+    upload = (f"speech{suffix}", await asyncio.to_thread(file.read_bytes))
     async with await asyncio.to_thread(new_client, settings, base_url, key) as client:
         with our_errors():
             async with patience(settings.model_timeout):

@@ -16,7 +16,7 @@ from tools.errors import SetupError
 MINUTES = 10
 SAMPLE_RATE = 16_000
 # FFmpeg also reads playlists, which would let an upload name other files and addresses.
-FORMATS = {"format_whitelist": "ogg,mp3,mp4,wav,flac,aac,webm"}
+FORMATS = {"format_whitelist": "ogg,mp3,mp4,wav,flac,aac,amr,webm"}
 
 
 def listen(name: str, file: Path, abandoned: threading.Event) -> str:

@@ -102,7 +102,7 @@ async def test_no_key_and_no_server_names_both(note):
 
 async def test_a_missing_extra_names_the_command(no_model, note, monkeypatch):
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
-    with pytest.raises(SetupError, match=r'pip install "\.\[voice\]"'):
+    with pytest.raises(SetupError, match=r"pip install .*\[voice\]"):
         await transcribe(no_model, note)
 
 

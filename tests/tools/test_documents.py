@@ -9,13 +9,14 @@ from pathlib import Path
 import pypdf
 import pytest
 from aiohttp import web
-from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, StreamObject, TextStringObject
 
 from tests.standins.servers import serve
-from tools import ToolError, documents
+from tools import ToolError, documents, parsing
 from tools.builtin.files import read_file
-from tools.documents import NeedsExtra, text_of
+from tools.documents import pdf_text, read_document
 from tools.pages import PAGE_CHARS
+from tools.parsing import NeedsExtra
 
 office = pytest.mark.skipif(not importlib.util.find_spec("markitdown"), reason="needs .[office]")
 SCHEMAS = "http://schemas.openxmlformats.org"
@@ -29,7 +30,7 @@ def saved(write):
 
 def entries(**given):
     return DictionaryObject(
-        {NameObject(f"/{k}"): NameObject(v) if isinstance(v, str) else v for k, v in given.items()}
+        {NameObject(f"/{k}"): NameObject(v) if type(v) is str else v for k, v in given.items()}
     )
 
 
@@ -44,7 +45,7 @@ def pdf(*pages, password=None, repeats=1):
         page.update(entries(Resources=entries(Font=entries(F=font))))
         page.replace_contents(stream)
     if password is not None:
-        writer.encrypt(password, "owner", algorithm="AES-128")
+        writer.encrypt(password, "owner", algorithm="AES-256")
     return saved(writer.write)
 
 
@@ -88,11 +89,18 @@ def pptx(text):
     return saved(deck.save)
 
 
+def hide(package, folder, monkeypatch):
+    """Makes the parser's process find a package missing."""
+    (folder / f"{package}.py").write_text("raise ModuleNotFoundError")
+    path = f"{folder}:{parsing.ENVIRONMENT['PYTHONPATH']}"
+    monkeypatch.setitem(parsing.ENVIRONMENT, "PYTHONPATH", path)
+
+
 @pytest.fixture
 def read(root):
     async def read(name, content):
         (root / name).write_bytes(content)
-        return await text_of(root / name)
+        return (await read_document(root / name)).text
 
     return read
 
@@ -102,7 +110,7 @@ async def test_any_other_suffix_is_read_as_text(read, encoding):
     assert await read("prices.csv", "чай,12\n".encode(encoding)) == "чай,12\n"
 
 
-@pytest.mark.parametrize("name, password", [("a.pdf", None), ("-A b.PDF", None), ("a.pdf", "")])
+@pytest.mark.parametrize("name, password", [("a", None), ("-A b.PDF", None), ("a.pdf", "")])
 async def test_a_pdf_that_opens_without_a_password_is_read(read, name, password):
     assert await read(name, pdf("One", "Two", password=password)) == "One\n\nTwo"
 
@@ -113,6 +121,39 @@ async def test_an_office_file_is_read(read, name, make):
     assert "Зелёный чай" in await read(name, make("Зелёный чай"))
 
 
+async def test_a_form_gives_what_was_typed_ticked_and_chosen():
+    def widget(kind, name, **more):
+        return entries(Subtype="/Widget", FT=kind, T=text(name), **more)
+
+    text, writer = TextStringObject, pypdf.PdfWriter(clone_from=io.BytesIO(pdf("Claim")))
+    group = entries(FT="/Btn", T=text("pay by"), V="/Card")
+    countries = ArrayObject([ArrayObject([text("07"), text("Chile")])])
+    annotations = [
+        widget("/Tx", "f1", TU=text("Сумма"), V=text("0418,50 €")),
+        widget("/Tx", "notes"),
+        widget("/Btn", "urgent", V="/Off"),
+        *(entries(Subtype="/Widget", Parent=group, AS=state) for state in ("/Off", "/Card")),
+        widget("/Ch", "country", V=text("07"), Opt=countries),
+        entries(Subtype="/FreeText", Contents=text("Paid in May")),
+    ]
+    writer.pages[0].update(entries(Annots=ArrayObject(annotations)))
+    assert (await pdf_text("a.pdf", saved(writer.write))).splitlines() == [
+        "Claim",
+        "[Form field] Сумма: 0418,50 €",
+        "[Form field] notes: (empty)",
+        "[Form field] urgent: not ticked",
+        "[Form field] pay by: ticked (Card)",
+        "[Form field] country: Chile",
+        "[Added to the page] Paid in May",
+    ]
+
+
+async def test_pages_without_text_are_named_with_every_part(call, root):
+    (root / "a.pdf").write_bytes(pdf("x" * PAGE_CHARS, "", "", "", "The end", ""))
+    for page in (1, 2):
+        assert "may be scans: 2-4, 6]\n" in await call(read_file, path="a.pdf", page=page)
+
+
 async def test_read_file_pages_through_a_pdf(call, root):
     (root / "a.pdf").write_bytes(pdf("x" * (PAGE_CHARS - 2), "The end"))
     assert await call(read_file, path="a.pdf", page=2) == "The end\n[page 2 of 2]"
@@ -121,8 +162,8 @@ async def test_read_file_pages_through_a_pdf(call, root):
 @pytest.mark.parametrize(
     "name, content, reason",
     [
-        ("a.txt", "чай".encode("cp1251"), "not UTF-8"),
-        ("a.txt", "чай".encode("utf-16"), "not UTF-8"),
+        ("a.odt", docx("Tea"), "kind of file that can't be read"),
+        ("a.mov", bytes(3_000_000), "kind of file that can't be read"),
         ("a.pdf", pdf("Secret", password="word"), "protected by a password"),
         ("a.pdf", pdf("", ""), "has no text. If it is a scan"),
         ("a.pdf", pdf("Cut")[:200], "is damaged"),
@@ -130,7 +171,7 @@ async def test_read_file_pages_through_a_pdf(call, root):
         ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(508), "has a password or an old format"),
         pytest.param("a.docx", docx(""), "has no text", marks=office),
         pytest.param("a.docx", docx("x" * 5_000_000), "unpacks into more", marks=office),
-        pytest.param("a.xlsx", b"<p>A web page</p>", "not a .xlsx file", marks=office),
+        pytest.param("a.xlsx", b"<p>A web page</p>", "not a workbook", marks=office),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -141,7 +182,7 @@ async def test_a_file_that_cannot_be_read_gets_its_reason(read, name, content, r
 
 async def test_a_missing_file_gets_its_reason(root):
     with pytest.raises(ToolError, match="No such file"):
-        await text_of(root / "a.pdf")
+        await read_document(root / "a.pdf")
 
 
 @pytest.mark.parametrize(
@@ -154,7 +195,7 @@ async def test_a_missing_file_gets_its_reason(root):
     ],
 )
 async def test_each_limit_is_held(read, monkeypatch, limit, value, repeats, reason):
-    monkeypatch.setattr(documents, limit, value)
+    monkeypatch.setattr(documents if limit == "DOCUMENT_BYTES" else parsing, limit, value)
     with pytest.raises(ToolError, match=reason):
         await read("a.pdf", pdf("x", repeats=repeats))
 
@@ -178,9 +219,8 @@ async def test_the_parser_gets_no_secret_and_ends_with_its_caller(read, monkeypa
 
 
 async def test_office_without_the_extra_names_the_command(read, tmp_path, monkeypatch):
-    (tmp_path / "markitdown.py").write_text("raise ModuleNotFoundError")
-    monkeypatch.setitem(documents.ENVIRONMENT, "PYTHONPATH", str(tmp_path))
-    with pytest.raises(NeedsExtra, match=r'pip install "\.\[office\]"'):
+    hide("markitdown", tmp_path, monkeypatch)
+    with pytest.raises(NeedsExtra, match=r"pip install .*\[office\]"):
         await read("a.docx", docx("Tea"))
 
 

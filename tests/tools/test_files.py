@@ -76,7 +76,7 @@ async def test_long_files_and_folders_are_cut_with_a_note(call, root):
     ("tool", "arguments", "fault"),
     [
         (read_file, {"path": "absent"}, "no file"),
-        (read_file, {"path": "binary"}, "not UTF-8"),
+        (read_file, {"path": "binary"}, "kind of file"),
         (read_file, {"path": "huge"}, "over the limit"),
         (read_file, {"path": "text", "page": 2}, "no page 2"),
         (list_files, {"path": "text"}, "no folder"),
@@ -88,8 +88,8 @@ async def test_long_files_and_folders_are_cut_with_a_note(call, root):
 async def test_what_cannot_be_done_is_explained(call, root, tool, arguments, fault):
     for name, content in {
         "text": b"a",
-        "binary": b"\xff",
-        "huge": bytes(MAX_TEXT_BYTES + 1),
+        "binary": b"\0\1\2\xff",
+        "huge": b"a" * (MAX_TEXT_BYTES + 1),
     }.items():
         (root / name).write_bytes(content)
     with pytest.raises(ToolError, match=fault):

@@ -61,7 +61,7 @@ async def test_what_cannot_be_done_is_explained(call, root, tool, arguments, fau
 async def test_a_search_is_literal_in_any_case_over_names_and_contents(call, root):
     (root / "d").mkdir()
     (root / "d/a").write_text(f"ёxж\n{'-' * 900}Ё.Ж{'-' * 900}")
-    (root / "Ё.ж.bin").write_bytes(b"\xff")
+    (root / "Ё.ж.bin").write_bytes(b"\0\1\2\xff")
     name, line, note = (await call(search_files, text="ё.ж")).split("\n")
     assert name == "Ё.ж.bin" and note.startswith("[1 file(s) searched by name only")
     assert line.startswith("d/a:2: ") and "Ё.Ж" in line and len(line) < 220

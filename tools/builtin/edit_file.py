@@ -1,9 +1,8 @@
 """Replacing one passage of a text file."""
 
-import codecs
-
 from tools import Context, Preview, Result, ToolError, WorkspacePath, tool
 from tools.changes import digest, fingerprint
+from tools.decoding import TextFile
 from tools.previews import diff
 from tools.redaction import redact
 
@@ -32,9 +31,20 @@ def locate(text: str, old: str) -> tuple[int, int]:
     return in_text(start), in_text(start + len(old))
 
 
+def edited(file: TextFile, old: str, new: str) -> bytes:
+    """Return the file's new bytes, in its own encoding and with its own line endings."""
+    text = file.text
+    start, end = locate(text, old)
+    line_end = text.find("\n", start) + 1 or text.rfind("\n") + 1  # this line's, or the last
+    ending = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
+    return file.encode(text[:start] + with_lf(new).replace("\n", ending) + text[end:])
+
+
 def preview_edit(context: Context, path: str, old: str, new: str) -> Preview:
     """Show the change with the lines nearby, so that a long file has a short diff too."""
-    text = with_lf(context.workspace.read_text(path))
+    file = context.workspace.read(path)
+    edited(file, old, new)  # nobody is asked about an edit that can't be saved
+    text = with_lf(file.text)
     start, end = locate(text, old)
     before = "\n".join(text[:start].split("\n")[-LINES_AROUND - 1 :])
     after = "\n".join(text[end:].split("\n")[: LINES_AROUND + 1])
@@ -50,14 +60,8 @@ def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> Resu
         old: Exact text that occurs once
     """
     workspace = context.workspace
-    text, content = workspace.read(path)
-    start, end = locate(text, old)
-    line_end = text.find("\n", start) + 1 or text.rfind("\n") + 1  # this line's, or the last
-    ending = "\r\n" if text.endswith("\r\n", 0, line_end) else "\n"
-    edited = text[:start] + with_lf(new).replace("\n", ending) + text[end:]
-    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-    was_theirs = workspace.authors.read().owns(context.requester, digest(content))
-    change = workspace.write(
-        path, edited.encode(encoding), context.author, is_all_theirs=was_theirs
-    )
-    return Result(f"Edited {path}.", changes=[change])
+    file = workspace.read(path)
+    was_theirs = workspace.authors.read().owns(context.requester, digest(file.content))
+    change = workspace.write(path, edited(file, old, new), context.author, is_all_theirs=was_theirs)
+    note = f" It keeps its encoding ({file.encoding_note})." if file.encoding_note else ""
+    return Result(f"Edited {path}.{note}", changes=[change])

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, WorkspacePath, tool
 from tools.closed import LEFT_OUT
-from tools.documents import text_and_hash
+from tools.documents import read_document
 from tools.function import in_thread
 from tools.pages import page_of
 from tools.previews import preview_change, preview_removal, preview_restoring
@@ -50,9 +50,10 @@ def list_files(context: Context, path: WorkspacePath = ".") -> Result:
 async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1) -> Result:
     """Read a text, PDF or Office file in the workspace. A long one comes in pages."""
     file = await in_thread(partial(context.workspace.file, path))
-    text, content_hash = await text_and_hash(file)
+    document = await read_document(file)
     records = await asyncio.to_thread(context.workspace.authors.read)
-    return Result(page_of(text, page), vouched=records.owns(context.requester, content_hash))
+    is_theirs = records.owns(context.requester, document.content_hash)
+    return Result(document.with_note(page_of(document.text, page)), vouched=is_theirs)
 
 
 @tool(preview=preview_change, replaces="path", own_errors=True)

@@ -63,9 +63,11 @@ def search_files(
             if not entry.is_symlink() and entry.is_file():
                 size = entry.stat().st_size
                 read_bytes += size if size <= MAX_TEXT_BYTES else 0
-                whole, content = workspace.read(name)
-                if lines := lines_with(wanted, whole):
-                    content_hash = digest(content)
+                file = workspace.read(name)
+                if lines := lines_with(wanted, file.text):
+                    content_hash = digest(file.content)
+                    if file.encoding_note:
+                        lines[0] += f" [{file.encoding_note}]"
                     found += [Hit(f"{shown}:{line}", name, content_hash) for line in lines]
         except (ToolError, OSError):
             unread += 1

@@ -12,7 +12,7 @@ from bot.agent.context.fitting import BYTES_PER_TOKEN, fit, overhead_of, size_of
 from bot.agent.context.window import Window
 from bot.agent.progress import Progress
 from bot.providers import Message, ModelError, Models, Reply, Request
-from bot.providers.repair import tidy
+from bot.providers.repair import tidy, with_correction
 from bot.stalls import waiting
 from bot.store import Store
 from tools.registry import Registry
@@ -55,9 +55,12 @@ class ModelAsker:
         if abilities.vision and window.model not in self._without_vision:
             await load_pictures(window, tokens)
         show = partial(self._progress.writing, window.conversation.chat)
-        overflows, asked_again = 0, False
+        overflows = 0
+        unusable: Reply | None = None  # an empty or botched reply gets one second try
         while True:
             request = await fit(self._store, partial(self._complete, window), window, room)
+            if unusable and unusable.botched:
+                request = with_correction(request, unusable)
             size = size_of(request.messages)
             if size + overhead > tokens * (BYTES_PER_TOKEN + 1):
                 raise ModelError("overflow", "one message is larger than the context")
@@ -72,9 +75,9 @@ class ModelAsker:
                 room = min(room, size) // 2
                 continue
             tidy(reply, request, self._tools.known)
-            if reply.text or reply.calls or reply.truncated or asked_again:
+            if reply.text or reply.calls or reply.truncated or unusable:
                 return reply
-            asked_again = True
+            unusable = reply
 
     def _drop_pictures(self, window: Window, error: ModelError) -> bool:
         """Leave out pictures that may have caused the error, or one would end every later turn."""

@@ -28,7 +28,8 @@ if TYPE_CHECKING:  # the evaluation's own modules load on use, to keep `signoff 
     from bot.eval.scores import Played
 
 BELOW_THE_BAR, NOT_MEASURED = 1, 2
-HEADINGS = ("", "PASSED", "TOOLS", "ARGS", "NEEDLESS", "STABLE", "IN", "OUT", "MEDIAN S", "MAX S")
+OUTCOMES = ("PASSED", "TOOLS", "ARGS", "NEEDLESS", "REDONE", "STABLE")
+HEADINGS = ("", *OUTCOMES, "IN", "OUT", "MEDIAN S", "MAX S")
 
 
 def evaluate(

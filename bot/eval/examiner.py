@@ -9,9 +9,10 @@ from bot.agent.context.window import as_data, system_prompt
 from bot.agent.tools.find_tools import best_matches
 from bot.eval.cases import Case, Expected
 from bot.gate.arguments import parse_arguments
+from bot.gate.results import DENIALS
 from bot.policy.model import FIND_TOOLS
 from bot.providers import Message, Models, Reply, Request, ToolCall
-from bot.providers.repair import tidy
+from bot.providers.repair import tidy, with_correction
 from bot.settings import Settings
 from bot.text import cap, shorten
 from tools import Tool
@@ -27,6 +28,8 @@ class Run:
     needless: list[str] = field(default_factory=list)
     wrong_arguments: list[str] = field(default_factory=list)
     silent: bool = False  # an answer was due, and it was empty or cut off
+    corrections: list[str] = field(default_factory=list)  # why a call had to be made again
+    answer: str = ""
     searches: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -67,6 +70,7 @@ class Examiner:
             if not reply.calls or run.needless or not (pending or has_news):
                 run.silent = reply.truncated or not (reply.calls or reply.text)
                 run.missing = [expected.tool for expected in pending]
+                run.answer = shorten(reply.text or reply.attempt, 1000)
                 return run
 
     async def _ask(self, messages: list[Message], loaded: list[str], run: Run) -> Reply:
@@ -78,8 +82,15 @@ class Examiner:
             list(dict.fromkeys(loaded))[-catalogue.MOST_LOADED :],
         )
         request = Request(system_prompt(settings, settings.zone), list(messages), specs)
+        reply = await self._complete(request, run)
+        if reply.botched:
+            run.corrections.append(f"unreadable call: {shorten(reply.attempt, 200)}")
+            reply = await self._complete(with_correction(request, reply), run)
+        return reply
+
+    async def _complete(self, request: Request, run: Run) -> Reply:
         began = time.monotonic()
-        reply = await self.models.complete(settings.model, request)
+        reply = await self.models.complete(self.settings.model, request)
         run.seconds += time.monotonic() - began
         run.input_tokens += reply.input_tokens
         run.output_tokens += reply.output_tokens
@@ -94,12 +105,7 @@ class Examiner:
         loaded.append(call.name)
         due = pending if case.any_order else pending[:1]
         if tool and (fitting := [each for each in due if self.tools.named(each.tool) is tool]):
-            faults = [(self._fault(tool, call, expected), expected) for expected in fitting]
-            fault, expected = min(faults, key=lambda pair: bool(pair[0]))
-            if fault:
-                run.wrong_arguments.append(fault)
-            pending.remove(expected)
-            return expected.result
+            return self._compare(tool, call, fitting, pending, run)
         if call.name == FIND_TOOLS and pending and run.searches < MOST_SEARCHES:
             run.searches += 1
             loaded += (found := best_matches(str(call.as_object().get("query")), self.permitted))
@@ -107,10 +113,23 @@ class Examiner:
         run.needless.append(call.name)
         return None
 
-    def _fault(self, tool: Tool, call: ToolCall, expected: Expected) -> str:
+    def _compare(
+        self, tool: Tool, call: ToolCall, fitting: list[Expected], pending: list[Expected], run: Run
+    ) -> str | None:
+        """Settle the expected call that fits best. A first invalid call gets the gate's error."""
         try:
-            arguments = parse_arguments(call.arguments)
-            wrong = expected.differences(tool, arguments, self.settings.admins_context)
+            arguments, context = parse_arguments(call.arguments), self.settings.admins_context
+            compared = [(each.differences(tool, arguments, context), each) for each in fitting]
         except Exception as error:  # as at the gate, a validator that breaks refuses the call
-            return f"invalid arguments for {tool.name}: {shorten(str(error), 200).rstrip('.')}"
-        return f"wrong {', '.join(wrong)} for {tool.name}" if wrong else ""
+            fault = f"invalid arguments for {tool.name}: {shorten(str(error), 200).rstrip('.')}"
+            if not run.corrections:
+                run.corrections.append(fault)
+                return DENIALS["invalid"].format(reason=error)
+            run.wrong_arguments.append(fault)
+            expected = fitting[0]
+        else:
+            wrong, expected = min(compared, key=lambda pair: bool(pair[0]))
+            if wrong:
+                run.wrong_arguments.append(f"wrong {', '.join(wrong)} for {tool.name}")
+        pending.remove(expected)
+        return expected.result

@@ -26,6 +26,7 @@ class Score:
     right_tools: Share
     right_arguments: Share
     needless_calls: int
+    corrections: int
     stable: Share
     input_tokens: int
     output_tokens: int
@@ -53,6 +54,7 @@ def score(played: list[Played]) -> Score:
             not run.wrong_arguments for case, run in pairs if case.calls and not run.missing
         ),
         needless_calls=sum(len(run.needless) for run in every),
+        corrections=sum(len(run.corrections) for run in every),
         stable=share(
             len({frozenset(run.faults) for run in runs}) == 1 for _, runs in played if runs[1:]
         ),

@@ -4,9 +4,10 @@ import json
 import re
 import secrets
 from collections.abc import Container
+from dataclasses import replace
 
-from bot.providers import Reply, Request, ToolCall
-from bot.text import well_formed
+from bot.providers import Message, Reply, Request, ToolCall
+from bot.text import shorten, well_formed
 from tools.redaction import redact
 
 THINKING = re.compile(r"\A\s*<(think|thinking|thought)>.*?(</\1>|\Z)", re.DOTALL)
@@ -17,10 +18,34 @@ FENCED = re.compile(r"```\w*\n(.*)\n?```", re.DOTALL)
 XML_CALL = re.compile(r"\s*<function=([\w.-]+)>(.*?)</function>\s*", re.DOTALL)
 XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 USABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+CODE = re.compile(r"```(?!tool_).*?(```|\Z)|`[^`\n]+`", re.DOTALL)
+CALL_MARKUP = re.compile(
+    rf"{CALL_TAGS.pattern}|<function[= ]|<function_calls?>|<invoke name=|<[|｜]tool[▁_]call|```tool_"
+)
+# How a reply opens if it tries to call the tool that is named: as JSON, as XML or as Python.
+CALL_OPENING = re.compile(
+    r"""(?:```\w*\s*)? (?: [\[\s]* \{ .{0,80}? ["'](?:name|tool)["'] \s*:\s* ["']([\w-]+)["']
+                          .{0,80}? ["'](?:arg\w*|param\w*|input)["']
+                        | <([\w-]+) [\s>/] )
+        | \[? ([\w-]+) \s* [({] .* [)}] \]? \Z""",
+    re.DOTALL | re.VERBOSE,
+)
+UNREADABLE = 'A call must be valid JSON, with the tool\'s "name" and its "arguments".'
+CORRECTION = (
+    "[Your tool call could not be used, so nothing ran. {why} "
+    "Make the call again now, or answer in plain words.]"
+)
 
 
 def shown_text(text: str) -> str:
     return redact(UNOPENED_THINKING.sub("", THINKING.sub("", text))).strip()
+
+
+def partial_text(text: str) -> str:
+    """Return what may be shown of an unfinished reply: nothing that could turn out to be a call."""
+    text = shown_text(text)
+    may_be_a_call = re.match(r"[{\[<]|```\w*\s*([{\[<]|\Z)|\w+_\w*(\s*[({]|\Z)", text)
+    return "" if may_be_a_call or has_call_markup(text) else text
 
 
 def tidy(reply: Reply, request: Request, tools: Container[str]) -> None:
@@ -30,6 +55,10 @@ def tidy(reply: Reply, request: Request, tools: Container[str]) -> None:
         reply.calls, reply.raw = [], None
     elif not reply.calls and (written := calls_written_as_text(reply.text, tools)):
         reply.calls, reply.text, reply.raw = written, "", None
+    if is_botched_call(reply.text, tools):
+        if not reply.calls and not reply.truncated:
+            reply.botched, reply.attempt = UNREADABLE, reply.text
+        reply.text, reply.raw = "", reply.raw if reply.calls else None
     taken = {call.id for message in request.messages for call in message.calls}
     for call in reply.calls:
         if call.id in taken or not USABLE_ID.fullmatch(call.id):
@@ -37,6 +66,23 @@ def tidy(reply: Reply, request: Request, tools: Container[str]) -> None:
         taken.add(call.id)
         call.name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
         call.arguments = well_formed(call.arguments)
+
+
+def has_call_markup(text: str) -> bool:
+    return bool(CALL_MARKUP.search(CODE.sub("", text)))
+
+
+def is_botched_call(text: str, tools: Container[str]) -> bool:
+    """Tell an attempt at a call from an answer, which may well quote one as code."""
+    opening = CALL_OPENING.match(text)
+    return has_call_markup(text) or bool(opening and "".join(opening.groups("")) in tools)
+
+
+def with_correction(request: Request, botched: Reply) -> Request:
+    """Add a botched call and what was wrong with it. Neither joins the history."""
+    attempt = Message("assistant", shorten(botched.attempt, 1000) or "(a tool call)")
+    correction = Message("user", CORRECTION.format(why=shorten(botched.botched, 500)))
+    return replace(request, messages=[*request.messages, attempt, correction])
 
 
 def calls_written_as_text(text: str, tools: Container[str]) -> list[ToolCall]:

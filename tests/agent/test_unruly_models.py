@@ -1,6 +1,7 @@
 import pytest
 
-from bot.providers import models
+from bot.providers import Reply, Request, models
+from bot.providers.repair import partial_text, tidy
 from tests.standins.model import Answer, Call, Raw
 from tests.standins.model_chat import chunk
 from tests.standins.world import ADMIN, POLICY, pay
@@ -85,6 +86,64 @@ async def test_json_that_is_no_call_stays_text(world, prose):
     await world.start(ALLOWED)
     world.ask(prose)
     assert (await world.sees("arguments")).text == prose and world.ledger == []
+
+
+BOTCHED = [
+    '<tool_call>{"name": "pay", "arguments": {"to": "anna"</tool_call>',
+    f'Sure!\n<tool_call>{{"name": "pay", "arguments": {ANNA}}}</tool_call>',
+    '{"name": "pay", "arguments": {"to": anna}}',
+    "```json\n{'name': 'pay', 'args': {'to': 'anna'}}\n```",
+    '<pay to="anna" amount="1"/>',
+    'pay(to="anna", amount=1)',
+    '```tool_code\nprint(pay("anna", 1))\n```',
+    "[TOOL_CALLS]pay[ARGS]anna",
+]
+
+
+@pytest.mark.parametrize("written", BOTCHED)
+def test_a_botched_call_is_no_text_and_no_call(written):
+    tidy(reply := Reply(text=written), Request("", []), {"pay"})
+    assert (reply.text, reply.calls, reply.attempt) == ("", [], written)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Models write `<tool_call>` before a call.",
+        'Like this:\n```\n<tool_call>{"name": "pay"}</tool_call>\n```',
+        '{"name": "pay", "price": 3}',
+        "<b>pay</b> is a verb",
+        "print(pay)",
+        "pay (verb): to give money.",
+    ],
+)
+def test_an_answer_about_calls_stays_an_answer(answer):
+    tidy(reply := Reply(text=answer), Request("", []), {"pay"})
+    assert (reply.text, reply.botched) == (answer, "")
+
+
+@pytest.mark.parametrize("written", BOTCHED[:5] + BOTCHED[7:])
+def test_a_botched_call_is_not_shown_while_it_is_written(written):
+    assert [partial_text(written[:n]) for n in (20, len(written))] == ["", ""]
+
+
+async def test_a_botched_call_gets_one_correction_that_stays_out_of_the_history(world):
+    await world.start(ALLOWED)
+    world.model.queue(Raw(Answer(BOTCHED[0])), Raw(Answer(calls=[pay("anna", 1)])))
+    world.model.queue(Raw(Answer("Paid.")))
+    world.ask()
+    assert [await world.sees("Paid.")] == world.telegram.chats[ADMIN]
+    _, second, third = (str(request["messages"]) for request in world.model.requests)
+    assert "could not be used" in second and "could not be used" not in third
+    assert world.ledger == ["anna 1"]
+
+
+async def test_a_call_that_is_botched_twice_is_reported_and_never_shown(world):
+    await world.start(ALLOWED)
+    world.model.queue(*[Raw(Answer(BOTCHED[1]))] * 3)
+    world.ask()
+    assert [await world.sees("wrote the call wrongly")] == world.telegram.chats[ADMIN]
+    assert (len(world.model.requests), world.ledger) == (2, [])
 
 
 @pytest.mark.parametrize(

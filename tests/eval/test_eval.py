@@ -71,7 +71,7 @@ async def test_each_kind_of_miss_is_told_apart(world):
         "any order": case(world, [[pay("eve"), pay()]], PAYMENT, eve, any_order=True),
         "off pattern": case(world, [pay(note="beer")], loose),
         "wrong": case(world, [pay(amount=500)], PAYMENT),
-        "invalid": case(world, [Call("pay", {"to": "bob"})], PAYMENT),
+        "invalid": case(world, [Call("pay", {"to": "bob"})] * 2, PAYMENT),
         "only talks": case(world, ["Paid!"], PAYMENT),
         "too early": case(world, [pay()], BALANCE, PAYMENT),
         "repeats": case(world, [Call("balance")] * 2, BALANCE),
@@ -115,8 +115,20 @@ async def test_a_validator_that_breaks_is_a_miss(world):
         "def paint(colour: Annotated[str, AfterValidator(lambda c: {'red': c}[c])]): 'Paint.'"
     )
     painted = {"tool": "paint", "args": {"colour": "red"}}
-    _, facts = await evaluate(world, {"a": case(world, [Call("paint", {"colour": "ал"})], painted)})
+    steps = [Call("paint", {"colour": "ал"})] * 2
+    _, facts = await evaluate(world, {"a": case(world, steps, painted)})
     assert faults(facts) == {"a": ["invalid arguments for paint: 'ал'"]}
+
+
+async def test_a_call_that_is_mended_after_one_error_passes_and_is_counted(world):
+    world.model.queue(Raw(Answer("<tool_call>pay bob</tool_call>")), Raw(Answer(calls=[pay()])))
+    cases = {
+        "botched": case(world, [], PAYMENT),
+        "invalid": case(world, [Call("pay", {"to": "bob"}), pay()], PAYMENT),
+    }
+    status, facts = await evaluate(world, cases)
+    assert (status, facts["overall"]["corrections"]) == (0, 2)
+    assert "amount" in world.model.results()[-1] and "Nothing ran" in world.model.results()[-1]
 
 
 async def test_an_outage_is_no_wrong_answer(world):

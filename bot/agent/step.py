@@ -150,7 +150,8 @@ class Thinker:
             await history.note_arrival(tx, conversation, source)
         sources = distinct([*window.sources, *by_the_provider])
         if not reply.text and not reply.calls:
-            await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "turn.empty")
+            notice = "turn.botched" if reply.botched else "turn.empty"
+            await end_turn(tx, conversation, "turn.truncated" if reply.truncated else notice)
             return
         entry = entry_of(conversation, reply, sources)
         await history.record(tx, conversation, entry)

@@ -12,7 +12,7 @@ from telegram.error import BadRequest, ChatMigrated, Forbidden, RetryAfter, Tele
 
 from bot.agent.progress import Progress
 from bot.locales import Words
-from bot.providers.repair import shown_text
+from bot.providers.repair import partial_text
 from bot.store import Chat, Outgoing, Store, Transaction
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import NO_PREVIEW, backoff, seconds_to_wait
@@ -42,9 +42,7 @@ class Display:
 
     @property
     def text(self) -> str:
-        text = shown_text(self.written).replace(MARK, "")
-        if text.startswith(("{", "[", "<")):  # it may turn out to be a call written as text
-            text = ""
+        text = partial_text(self.written).replace(MARK, "")
         text = text if len(text) <= SHOWN_CHARS else f"…{text[-SHOWN_CHARS:]}"
         # A draft can't turn previews off, so a look-alike dot keeps addresses from being links.
         return well_formed(re.sub(r"(?<=\S)\.(?=\S)", "\u2024", text)) or self.tool_line

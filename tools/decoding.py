@@ -46,20 +46,16 @@ class TextFile:
 
 def decode(name: str, content: bytes) -> TextFile:
     """Read bytes as text, or raise ToolError if they are something else."""
-    if b"\0" not in content:  # UTF-16 without its mark can pass for UTF-8
-        with contextlib.suppress(UnicodeDecodeError):
-            return TextFile(content.decode("utf-8-sig"), "UTF-8", content)
     import chardet
 
-    guess = chardet.detect(
-        content,
+    encoding = chardet.detect(
+        content.replace(b"\x1b[", b""),  # or a log's colours would count as binary
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=len(content),
-        prefer_superset=True,
+        max_bytes=len(content) + 1,
         no_match_encoding=None,
-    )
-    if encoding := guess["encoding"]:
+    )["encoding"]
+    if encoding:
         with contextlib.suppress(UnicodeDecodeError):
-            text = content.decode(encoding)
-            return TextFile(text, encoding.upper().removesuffix("-SIG"), content)
+            label = encoding.upper().removesuffix("-SIG").replace("ASCII", "UTF-8")
+            return TextFile(content.decode(encoding), label, content)
     raise ToolError(f"{name!r} is not a text file.")

@@ -29,6 +29,7 @@ TOKEN_SECONDS = 30
 FIXES = {
     "outage": "Start the server (for Ollama: `ollama serve`), or correct its address in .env.",
     "key": "Put a valid API key in .env.",
+    "forbidden": "Check that the key may use this model, from this country.",
     "quota": "Add credit to the account.",
     "missing": "Correct SIGNOFF_MODEL, or for Ollama run `ollama pull {name}`.",
     "no_tools": "Set SIGNOFF_MODEL to a model that can call tools.",

@@ -82,19 +82,9 @@ class DeclaredTool(Tool):
     """A name and a schema with no code behind them."""
 
     def validate(self, arguments: Json, context: Context) -> Json:
-        import jsonschema
-        import referencing.exceptions
+        from tools.mcp.checking import checked
 
-        # An empty registry, so that a `$ref` is never fetched.
-        validator = jsonschema.Draft202012Validator(
-            self.parameters, registry=referencing.Registry()
-        )
-        try:
-            validator.validate(arguments)
-        except jsonschema.ValidationError as error:
-            raise ToolError(error.message[-200:]) from None
-        except (referencing.exceptions.Unresolvable, RecursionError):
-            raise ToolError("a $ref in its schema leads nowhere, or in a circle") from None
+        arguments = checked(arguments, self.parameters)
         described = self.parameters["properties"].items()
         defaults = {n: s["default"] for n, s in described if isinstance(s, dict) and "default" in s}
         return defaults | arguments

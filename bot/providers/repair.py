@@ -20,7 +20,8 @@ XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL
 USABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 CODE = re.compile(r"```(?!tool_).*?(```|\Z)|`[^`\n]+`", re.DOTALL)
 CALL_MARKUP = re.compile(
-    rf"{CALL_TAGS.pattern}|<function[= ]|<function_calls?>|<invoke name=|<[|｜]tool[▁_]call|```tool_"
+    rf"{CALL_TAGS.pattern}|<function[= ]|<function_calls?>|<invoke name="
+    r"|<[|｜]tool[▁_]call|```tool_"
 )
 # How a reply opens if it tries to call the tool that is named: as JSON, as XML or as Python.
 CALL_OPENING = re.compile(

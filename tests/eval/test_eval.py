@@ -179,7 +179,7 @@ async def test_a_subset_on_another_model_and_its_calls_stay_text(world):
     assert [request["model"] for request in world.model.requests] == ["other"] * 2
     assert 'needless call to calculate. Called: calculate({"expression": "[b]⟨U+009B' in done.stdout
     rows = [line.split()[:8] for line in done.stdout.splitlines()]
-    assert ["api-ru", "1/1", "1/1", "-", "0", "-", "100", "10"] in rows
+    assert ["api-ru", "1/1", "1/1", "-", "0", "0", "-", "100", "10"] in rows
     assert ["all", "1/2", "1/2", "-", "1", "-", "100", "10"] in rows
 
 
@@ -224,8 +224,8 @@ TOOL += "tools:\n  t:\n    description: d\n"
         ("cases: {a: {prompt: Hi, calls: [], language: ru.}}", [], "write a language's code"),
         ("cases: {}", [], ":1: cases: "),
         (TOOL + "    parameters: {properties: 3}", [], ":5: parameters: not a JSON Schema"),
-        (TOOL + "    parameters: {properties: {n: {type: integer}}}", [], "not of type 'integer'"),
-        (TOOL + "    parameters: {properties: {n: {$ref: '#/no'}}}", [], "$ref in its schema"),
+        (TOOL + "    parameters: {properties: {n: {type: integer}}}", [], "must be a whole number"),
+        (TOOL + "    parameters: {properties: {n: {$ref: '#/no'}}}", [], "schema for it is broken"),
         (CALL + "tool: balance", ["--only", "fr"], "no case or language matches 'fr'"),
         (CALL + "tool: balance", ["--model", "gpt"], "--model: write one of ollama:NAME"),
     ],

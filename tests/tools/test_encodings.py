@@ -40,3 +40,9 @@ async def test_an_edit_that_the_code_page_cannot_hold_changes_nothing(call, root
 async def test_a_table_of_text_that_is_called_xls_is_read(call, root):
     (root / "bank.xls").write_bytes(RUSSIAN.encode("utf-16"))
     assert RUSSIAN in await call(read_file, path="bank.xls")
+
+
+@pytest.mark.parametrize("text", ["a", "é", "BM,Bermuda\n", "\x1b[32mINFO\x1b[0m up\n" * 9])
+async def test_utf8_is_read_with_no_note(call, root, text):
+    (root / "a.txt").write_text(text)
+    assert await call(read_file, path="a.txt") == text

@@ -39,7 +39,7 @@ def checked(given: Json, schema: Json) -> Json:
         for error in validator.iter_errors(arguments):
             faults += faults_in(error, schema) or [(tuple(error.absolute_path), "is not allowed")]
     except Exception:
-        raise ToolError("its server's schema for it is broken") from None
+        raise ToolError("the schema for it is broken") from None
     if faults:
         raise BadArguments.at(faults)
     return arguments

@@ -26,7 +26,11 @@ async def test_an_edit_survives_bad_values_and_a_restart_and_the_model_hears_wha
     tag = world.ask(pay())
     old = await world.card()
     prompt = await pick(world, old, "amount")
-    for typed, problem in [("lots", "must be a whole number"), ("5000", "denies"), ("50", "already")]:
+    for typed, problem in [
+        ("lots", "must be a whole number"),
+        ("5000", "denies"),
+        ("50", "already"),
+    ]:
         assert problem in (await world.tell(typed)).text and world.cards() == [old]
     await world.restart()
     world.telegram.say(ADMIN, "7")

@@ -14,6 +14,8 @@ THINKING = re.compile(r"\A\s*<(think|thinking|thought)>.*?(</\1>|\Z)", re.DOTALL
 # Some chat templates write the opening tag themselves, so only the closing one arrives.
 UNOPENED_THINKING = re.compile(r"\A(?:(?!<think>|```).)*?(?<!`)</think>[ \t]*(\n|\Z)", re.DOTALL)
 CALL_TAGS = re.compile(r"</?tool_calls?>|<\|python_tag\|>|\[TOOL_CALLS\]")
+# Small models also make up tags of their own, such as <tool> or <action>.
+MADE_UP_TAG = re.compile(r"\A<([\w-]+)>(.*)</\1>\Z", re.DOTALL)
 FENCED = re.compile(r"```\w*\n(.*)\n?```", re.DOTALL)
 XML_CALL = re.compile(r"\s*<function=([\w.-]+)>(.*?)</function>\s*", re.DOTALL)
 XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)
@@ -25,8 +27,8 @@ CALL_MARKUP = re.compile(
 )
 # How a reply opens if it tries to call the tool that is named: as JSON, as XML or as Python.
 CALL_OPENING = re.compile(
-    r"""(?:```\w*\s*)? (?: [\[\s]* \{ .{0,80}? ["'](?:name|tool)["'] \s*:\s* ["']([\w-]+)["']
-                          .{0,80}? ["'](?:arg\w*|param\w*|input)["']
+    r"""(?:```\w*\s*)? (?: (?:<[\w-]+>)? [\[\s]* \{ .{0,80}? ["'](?:name|tool)["']
+                          \s*:\s* ["']([\w-]+)["'] .{0,80}? ["'](?:arg\w*|param\w*|input)["']
                         | <([\w-]+) [\s>/] )
         | \[? ([\w-]+) \s* [({] .* [)}] \]? \Z""",
     re.DOTALL | re.VERBOSE,
@@ -89,7 +91,7 @@ def with_correction(request: Request, botched: Reply) -> Request:
 def calls_written_as_text(text: str, tools: Container[str]) -> list[ToolCall]:
     """Read a reply that is nothing but calls. A call quoted in prose stays text."""
     is_tagged = bool(CALL_TAGS.match(text))
-    rest = CALL_TAGS.sub("", text).strip()
+    rest = MADE_UP_TAG.sub(r"\2", CALL_TAGS.sub("", text).strip()).strip()
     rest = fenced[1].strip() if (fenced := FENCED.fullmatch(rest)) else rest
     calls: list[ToolCall] = []
     while rest:

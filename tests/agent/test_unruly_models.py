@@ -97,7 +97,15 @@ BOTCHED = [
     'pay(to="anna", amount=1)',
     '```tool_code\nprint(pay("anna", 1))\n```',
     "[TOOL_CALLS]pay[ARGS]anna",
+    '<tool>\n{"name": "pay", "arguments": {"to": anna}}\n</tool>',
 ]
+
+
+@pytest.mark.parametrize("tag", ["tool", "tools", "action"])
+def test_a_call_in_a_made_up_tag_is_a_call(tag):
+    written = f'<{tag}>\n{{"name": "pay", "arguments": {ANNA}}}\n</{tag}>'
+    tidy(reply := Reply(text=written), Request("", []), {"pay"})
+    assert (reply.text, [call.name for call in reply.calls]) == ("", ["pay"])
 
 
 @pytest.mark.parametrize("written", BOTCHED)

@@ -178,9 +178,9 @@ async def test_a_subset_on_another_model_and_its_calls_stay_text(world):
     assert done.returncode == 1
     assert [request["model"] for request in world.model.requests] == ["other"] * 2
     assert 'needless call to calculate. Called: calculate({"expression": "[b]⟨U+009B' in done.stdout
-    rows = [line.split()[:8] for line in done.stdout.splitlines()]
+    rows = [line.split()[:9] for line in done.stdout.splitlines()]
     assert ["api-ru", "1/1", "1/1", "-", "0", "0", "-", "100", "10"] in rows
-    assert ["all", "1/2", "1/2", "-", "1", "-", "100", "10"] in rows
+    assert ["all", "1/2", "1/2", "-", "1", "0", "-", "100", "10"] in rows
 
 
 def test_the_shipped_course_tool_is_the_examples():

@@ -61,7 +61,7 @@ def evaluate(node: ast.expr, source: str) -> Decimal:
             return OPERATORS[type(op)](evaluate(operand, source))
         case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
             return FUNCTIONS[name](*(evaluate(argument, source) for argument in arguments))
-    raise ToolError(USAGE)
+    raise ToolError(f"{USAGE} Write out each number, and call again.")
 
 
 @tool(read_only=True)

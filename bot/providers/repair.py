@@ -23,7 +23,7 @@ USABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 CODE = re.compile(r"```(?!tool_).*?(```|\Z)|`[^`\n]+`", re.DOTALL)
 CALL_MARKUP = re.compile(
     rf"{CALL_TAGS.pattern}|<function[= ]|<function_calls?>|<invoke name="
-    r"|<[|｜]tool[▁_]call|```tool_"
+    r"|<[|｜]tool[▁_]call|```tool_|<tools?>\s*[{\[]"
 )
 # How a reply opens if it tries to call the tool that is named: as JSON, as XML or as Python.
 CALL_OPENING = re.compile(

@@ -97,6 +97,7 @@ BOTCHED = [
     'pay(to="anna", amount=1)',
     '```tool_code\nprint(pay("anna", 1))\n```',
     "[TOOL_CALLS]pay[ARGS]anna",
+    '<tools>\n{"type":"function","function":{"name":"pay","description":"Pay."}}</tools> Done.',
     '<tool>\n{"name": "pay", "arguments": {"to": anna}}\n</tool>',
 ]
 

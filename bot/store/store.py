@@ -32,6 +32,7 @@ from bot.store.tables.memories import Memories
 from bot.store.tables.outbox import Outbox
 from bot.store.tables.people import People
 from bot.store.tables.questions import Questions
+from bot.store.tables.rings import Rings
 from bot.store.tables.state import State
 from bot.store.tables.tasks import Tasks
 from bot.store.tables.usage import Usage
@@ -58,6 +59,7 @@ class Transaction:
         self.history = History(session)
         self.memories = Memories(session)
         self.tasks = Tasks(session)
+        self.rings = Rings(session)
         self.usage = Usage(session)
         self.erasure = Erasure(session, self.audit)
         self.figures = Figures(session)

@@ -17,6 +17,7 @@ class Conversation(CountsExposure, BaseModel):
     requester: int = 0
     steps: int = 0
     owes_receipt: bool = False  # saves every other turn a look at its calls
+    has_rung: bool = False  # likewise a look at its reminders
     starts_after: int = 0  # messages up to this id are summarised, or from before /new
     new_after: int = 0  # messages up to this id are from before /new
     cleared_until: int = 0  # up to this id, the model sees only one person's own text
@@ -35,6 +36,7 @@ class ConversationChanges(TypedDict, total=False):
     requester: int
     steps: int
     owes_receipt: bool
+    has_rung: bool
     starts_after: int
     new_after: int
     cleared_until: int

@@ -63,7 +63,7 @@ class Erasure(Table[ErasureJob]):
 
     async def of_chat(self, chat: Chat, by: int) -> None:
         """Begin to erase a chat. What its other calls did stays: nobody erases their own tracks."""
-        for table in ("memories", "inbox", "errands"):
+        for table in ("memories", "inbox", "errands", "rings"):
             await self.session.run(f"DELETE FROM {table} WHERE chat = ?", chat)
         newest = await self.session.value("SELECT MAX(id) FROM messages WHERE chat = ?", chat)
         job = ErasureJob(chat=chat, asked_by=by, messages_until=newest or 0, has_erased=True)

@@ -16,10 +16,11 @@ KEPT_CHARS = 200_000  # of one chat
 class Entry(BaseModel):
     id: int = 0
     chat: ChatColumn
-    role: Literal["user", "assistant", "tool", "event"]  # an event is a call's late result
+    role: Literal["user", "assistant", "tool", "event"]  # a late result, a report or a reminder
     sender: int | None = None
     turn: str = ""
     requester: int | None = None  # of that turn
+    run: str = ""  # that turn, if it is a task's run, whose entries are outside the chat's context
     text: str
     typed: str = ""  # the part of a message that its sender wrote or spoke
     details: Annotated[dict[str, Any], FromJson] = {}  # calls, the provider's payload, images
@@ -42,15 +43,16 @@ class History(Table[Entry]):
         """Add an entry without waiting to learn its id."""
         await self._insert(entry, needs_serial=False)
 
-    async def newest(self, chat: Chat, after: int, limit: int) -> list[Entry]:
-        """Return the chat's newest entries after an id, oldest first. They must not be changed.
+    async def newest(self, chat: Chat, after: int, limit: int, run: str = "") -> list[Entry]:
+        """Return the newest entries of the chat or of one run after an id, oldest first.
 
-        Each step of a turn asks the same again, so only what has come since is read.
+        They must not be changed: each step of a turn asks the same again, so only what has come
+        since is read.
         """
-        kept, question = await self.session.kept(self.name), (chat, after, limit)
+        kept, question = await self.session.kept(self.name), (chat, after, limit, run)
         known: list[Entry] = kept.pop(question, [])
-        where = "chat = ? AND id > ? ORDER BY id DESC LIMIT ?"
-        added = await self._select(where, chat, known[-1].id if known else after, limit)
+        where = "chat = ? AND run = ? AND id > ? ORDER BY id DESC LIMIT ?"
+        added = await self._select(where, chat, run, known[-1].id if known else after, limit)
         entries = [*known, *reversed(added)][-limit:]
         if sum(len(entry.text) for entry in entries) <= KEPT_CHARS:
             kept[question] = entries.copy()

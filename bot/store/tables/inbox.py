@@ -27,6 +27,7 @@ class Incoming(BaseModel):
     attachments: Annotated[list[Attachment], FromJson] = []  # still to be fetched
     images: Annotated[list[str], FromJson] = []  # paths in the workspace
     untrusted: str = ""
+    task: str = ""  # the id of the task that is due, if no person sent it
     replayed: bool = False  # it is from a backup, and may have been acted on since
     ready_at: float = 0  # in the future while more pieces may come
 

@@ -20,6 +20,7 @@ class Task(BaseModel):
     due_at: float
     set_at: float = Field(default_factory=time.time)  # what the clock showed when that was set
     untrusted: str = ""  # the source of any untrusted text that shaped it
+    report: int = 0  # the id of its newest report in the chat's history
 
 
 class TaskChange(BaseModel):
@@ -27,15 +28,17 @@ class TaskChange(BaseModel):
 
     task: Task
     was_set: bool
+    replaced: Task | None = None  # the task whose place it took
 
-    @field_serializer("task")
-    def _with_its_chat_as_text(self, task: Task) -> dict[str, object]:
-        return dict(task) | {"chat": str(task.chat)}
+    @field_serializer("task", "replaced")
+    def _with_its_chat_as_text(self, task: Task | None) -> dict[str, object] | None:
+        return dict(task) | {"chat": str(task.chat)} if task else None
 
 
 class TaskChanges(TypedDict, total=False):
     due_at: float
     set_at: float
+    report: int
 
 
 class Tasks(Table[Task]):

@@ -61,6 +61,9 @@ class ToolSettings(BaseSettings):
     smtp_user: str | None = None
     smtp_password: SecretStr | None = None
     smtp_from: str | None = None
+    caldav_url: str | None = None  # as written: a server may need its last slash
+    caldav_user: str | None = None
+    caldav_password: SecretStr | None = None
     shell_sandbox: Annotated[Literal["bubblewrap", "none"], AnyCase] = "bubblewrap"
 
     _environment: dict[str, str] = PrivateAttr(default_factory=dict)

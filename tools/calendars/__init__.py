@@ -1,0 +1,1 @@
+"""Calendars over CalDAV. Only `account` and `times` load without the `calendar` extra."""

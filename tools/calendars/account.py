@@ -1,0 +1,53 @@
+"""Whether a calendar account is set up, and whether its login works. It loads no library."""
+
+import contextlib
+import ipaddress
+from functools import cache
+from importlib.util import find_spec
+
+import httpx
+
+from tools import fetching
+from tools.errors import ToolError
+from tools.extras import install_command
+from tools.settings import ToolSettings
+
+
+@cache
+def is_installed() -> bool:
+    return find_spec("caldav") is not None
+
+
+def is_this_machine(url: httpx.URL) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(url.host).is_loopback
+    return url.host == "localhost"
+
+
+def needs_account(settings: ToolSettings) -> str | None:
+    """Say what the calendar tools lack and how to fix that, or None."""
+    if not (settings.caldav_url and settings.caldav_user and settings.caldav_password):
+        return (
+            "no calendar account is set. "
+            "Set SIGNOFF_CALDAV_URL, SIGNOFF_CALDAV_USER and SIGNOFF_CALDAV_PASSWORD."
+        )
+    try:
+        url = fetching.parse_url(settings.caldav_url)
+    except ValueError as error:
+        return f"SIGNOFF_CALDAV_URL can't be used: {error}."
+    if url.scheme == "http" and not is_this_machine(url):
+        return "SIGNOFF_CALDAV_URL would send the password unencrypted. Begin it with https://."
+    if not is_installed():
+        return f"the calendar needs an extra. An admin runs: {install_command('calendar')}"
+    return None
+
+
+def check_login(settings: ToolSettings) -> str:
+    """Sign in and count the calendars, or raise ToolError with the cause and the fix."""
+    if lack := needs_account(settings):
+        raise ToolError(lack[0].upper() + lack[1:])
+    from tools.calendars.server import connect
+
+    with connect(settings) as server:
+        count = len(server.calendars())
+    return f"signed in, and found {count} calendar{'' if count == 1 else 's'}"

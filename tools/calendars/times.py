@@ -1,0 +1,82 @@
+"""Days and times as a model writes them, as events hold them, and as they are shown."""
+
+import contextlib
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from tools.errors import ToolError
+from tools.redaction import redact
+
+When = date | datetime  # a plain date is a whole day
+DAY = timedelta(days=1)
+YEARS = range(1900, 2200)
+LINE_CHARS = 200
+WRITTEN = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
+
+
+def one_line(text: object) -> str:
+    """Keep what someone wrote to one short line, so that it can't pose as another."""
+    return " ".join(redact(str(text or "")).split())[:LINE_CHARS].strip()
+
+
+def parse(text: str) -> When:
+    with contextlib.suppress(ValueError):
+        if parts := WRITTEN.fullmatch(text.strip()):
+            when = (datetime if parts[1] else date).fromisoformat(parts[0])
+            if when.year in YEARS:
+                return when
+    raise ValueError("write a time like 2030-05-17T09:00, or a day like 2030-05-17")
+
+
+def normal(text: str) -> str:
+    """Give a day or a time its one spelling, for the policy and the card."""
+    return written(parse(text))
+
+
+def written(when: When) -> str:
+    return when.isoformat(timespec="minutes") if isinstance(when, datetime) else when.isoformat()
+
+
+def local(when: When, zone: ZoneInfo) -> When:
+    """Put a time on the person's clock. One with no zone is on that clock already."""
+    if not isinstance(when, datetime):
+        return when
+    return when.astimezone(zone) if when.tzinfo else when.replace(tzinfo=zone)
+
+
+def instant(when: When, zone: ZoneInfo) -> datetime:
+    """Give the moment in UTC, where sums and comparisons are right across a clock change."""
+    moment = when if isinstance(when, datetime) else datetime.combine(when, time())
+    return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+
+
+def new_span(start: str, end: str, length: timedelta, zone: ZoneInfo) -> tuple[When, When]:
+    """Read when an event is to be. An `end` that is a day is its last one."""
+    first = existing(start, zone)
+    if end:
+        last = existing(end, zone)
+        if isinstance(first, datetime) != isinstance(last, datetime):
+            raise ToolError("Give two times, or two days for an all-day event.")
+        stop = last if isinstance(last, datetime) else last + DAY
+        if instant(stop, zone) <= instant(first, zone):
+            raise ToolError("The end must come after the start.")
+        return first, stop
+    if isinstance(first, datetime):
+        return first, local(instant(first, zone) + length, zone)
+    return first, first + max(length, DAY)
+
+
+def existing(text: str, zone: ZoneInfo) -> When:
+    when = local(parse(text), zone)
+    if isinstance(when, datetime) and instant(when, zone).astimezone(zone).time() != when.time():
+        raise ToolError(f"The clocks skip {text} in {zone.key}. Choose another time.")
+    return when
+
+
+def span_text(start: When, end: When) -> str:
+    """Write a span in figures, which read alike in every language."""
+    if isinstance(start, datetime) and isinstance(end, datetime):
+        until = f"{end:%H:%M}" if end.date() == start.date() else f"{end:%Y-%m-%d %H:%M}"
+        return f"{start:%Y-%m-%d %H:%M} – {until}"
+    return f"{start} – {end - DAY}" if end - start > DAY else str(start)

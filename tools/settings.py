@@ -61,6 +61,10 @@ class ToolSettings(BaseSettings):
     smtp_user: str | None = None
     smtp_password: SecretStr | None = None
     smtp_from: str | None = None
+    imap_host: str | None = None
+    imap_port: Annotated[int, Field(ge=1, le=65535)] = 993
+    imap_user: str | None = None
+    imap_password: SecretStr | None = None
     caldav_url: str | None = None  # as written: a server may need its last slash
     caldav_user: str | None = None
     caldav_password: SecretStr | None = None

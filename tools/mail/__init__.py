@@ -1,0 +1,1 @@
+"""A mailbox over IMAP: what the built-in mail tools are made of."""

@@ -1,0 +1,159 @@
+"""Signing in to the admin's IMAP server, with TLS and a bound on every wait."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+
+from tools.errors import QuotingError, ToolError
+from tools.redaction import redact
+from tools.settings import ToolSettings
+
+if TYPE_CHECKING:
+    from imap_tools import BaseMailBox
+
+IMPLICIT_TLS_PORT = 993
+REPLY_SECONDS = 20
+CALL_SECONDS = 3 * REPLY_SECONDS
+
+
+def needs_mailbox(settings: ToolSettings) -> str | None:
+    if settings.imap_host and settings.imap_user and settings.imap_password:
+        return None
+    return "no mailbox is set. Set SIGNOFF_IMAP_HOST, SIGNOFF_IMAP_USER and SIGNOFF_IMAP_PASSWORD."
+
+
+def check_login(settings: ToolSettings) -> str:
+    """Sign in and describe the inbox, or raise ToolError with the cause and the fix. It blocks."""
+    with signed_in(settings) as box:
+        count = box.folder.status("INBOX", ["MESSAGES"])["MESSAGES"]
+    return f"signed in, {count:,} {'letter' if count == 1 else 'letters'} in the inbox"
+
+
+@contextlib.contextmanager
+def signed_in(settings: ToolSettings) -> Iterator["BaseMailBox"]:
+    """Hold one connection, and turn whatever goes wrong on it into a ToolError."""
+    import imaplib
+    import ssl
+
+    from imap_tools import UnexpectedCommandStatusError
+
+    if lacking := needs_mailbox(settings):
+        raise ToolError(f"Mail can't be read: {lacking}")
+    server = f"{settings.imap_host}:{settings.imap_port}"
+    try:
+        with contextlib.ExitStack() as cleanup:
+            box = connect(settings, cleanup)
+            cutoff = threading.Timer(CALL_SECONDS, cut_off, [box])
+            cutoff.daemon = True
+            cutoff.start()
+            cleanup.callback(cutoff.cancel)
+            log_in(box, settings)
+            yield box
+    except ssl.SSLCertVerificationError as error:
+        raise ToolError(
+            f"The certificate of {server} is not trusted: {error.verify_message.rstrip('.')}. "
+            "Check SIGNOFF_IMAP_HOST, or name a private authority in SSL_CERT_FILE."
+        ) from None
+    except UnexpectedCommandStatusError as error:
+        raise QuotingError(f"The mail server refused: {answer_in(error.command_result)}") from None
+    except (OSError, imaplib.IMAP4.abort) as error:
+        raise QuotingError(
+            f"The connection to {server} failed: {one_line(str(error))}. If that lasts, check "
+            f"SIGNOFF_IMAP_HOST and SIGNOFF_IMAP_PORT, which is usually {IMPLICIT_TLS_PORT}."
+        ) from None
+    except imaplib.IMAP4.error as error:
+        raise QuotingError(f"The mail server refused: {one_line(str(error))}") from None
+
+
+def connect(settings: ToolSettings, cleanup: contextlib.ExitStack) -> "BaseMailBox":
+    import ssl
+
+    from imap_tools import MailBox, MailBoxUnencrypted
+
+    tls = ssl.create_default_context()  # imaplib's own default verifies nothing
+    host, port = str(settings.imap_host), settings.imap_port
+    box: BaseMailBox
+    try:
+        if port == IMPLICIT_TLS_PORT:
+            box = MailBox(host, port, REPLY_SECONDS, ssl_context=tls)  # type: ignore[no-untyped-call]
+        else:
+            box = MailBoxUnencrypted(host, port, REPLY_SECONDS)  # type: ignore[no-untyped-call]
+    except UnicodeError:
+        raise ToolError("SIGNOFF_IMAP_HOST is not a name such as imap.example.com.") from None
+    cleanup.callback(hang_up, box)
+    if port == IMPLICIT_TLS_PORT:
+        return box
+    if "STARTTLS" in box.client.capabilities:
+        box.client.starttls(tls)
+    elif not is_loopback(host):
+        raise ToolError(
+            f"{host}:{port} offers no encryption, so the password was not sent. "
+            f"Set SIGNOFF_IMAP_PORT to {IMPLICIT_TLS_PORT}."
+        )
+    return box
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def log_in(box: "BaseMailBox", settings: ToolSettings) -> None:
+    import imaplib
+
+    from imap_tools import MailboxLoginError
+
+    assert settings.imap_user and settings.imap_password
+    user, password = settings.imap_user, settings.imap_password.get_secret_value()
+    fits_in_quotes = (user + password).isascii() and (user + password).isprintable()
+    try:
+        (box.login if fits_in_quotes else box.login_utf8)(user, password, initial_folder=None)
+    except imaplib.IMAP4.abort:
+        raise
+    except (MailboxLoginError, imaplib.IMAP4.error) as error:
+        said = answer_in(error.command_result) if isinstance(error, MailboxLoginError) else error
+        raise QuotingError(
+            f"The mail server refused the login: {one_line(str(said)).rstrip('.')}. Check SIGNOFF_IMAP_USER "
+            "and SIGNOFF_IMAP_PASSWORD. Many providers want an app password, and IMAP turned on."
+        ) from None
+
+
+def cut_off(box: "BaseMailBox") -> None:
+    """Break a connection whose server drips its answer, which no time-out on one read would."""
+    with contextlib.suppress(OSError):
+        box.client.sock.shutdown(socket.SHUT_RDWR)
+
+
+def hang_up(box: "BaseMailBox") -> None:
+    """Close the connection. A failed goodbye changes nothing."""
+    import imaplib
+
+    with contextlib.suppress(OSError, imaplib.IMAP4.error):
+        box.client.sock.settimeout(1)
+        box.client.logout()
+    with contextlib.suppress(OSError):
+        box.client.shutdown()
+
+
+def checked(result: tuple[str, list[Any]]) -> list[Any]:
+    """Return the data of a command's answer, or raise ToolError if the server refused it."""
+    if result[0] != "OK":
+        raise QuotingError(f"The mail server refused: {answer_in(result)}")
+    return result[1]
+
+
+def answer_in(result: tuple[str, list[Any]]) -> str:
+    lines = (line.decode(errors="replace") for line in result[1] if isinstance(line, bytes))
+    return one_line(" ".join(lines))
+
+
+def one_line(text: str, most: int = 200) -> str:
+    """Make an outsider's text one short line, with no control character and no secret."""
+    visible = "".join(each for each in redact(text) if each.isprintable() or each.isspace())
+    line = " ".join(visible.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"

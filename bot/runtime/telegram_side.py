@@ -29,6 +29,7 @@ from bot.telegram.commands.grants import GrantCommands
 from bot.telegram.commands.menu import GROUP_ID, PERSON_ID, Menu
 from bot.telegram.commands.models import ModelCommands
 from bot.telegram.commands.roles import RoleChanges
+from bot.telegram.commands.timezones import TimeZones
 from bot.telegram.commands.visit import Visits
 from bot.telegram.incoming.attachments import download
 from bot.telegram.incoming.polling import poll
@@ -77,6 +78,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     export = Export(parts.store, parts.spool, parts.settings.zone)
     models = ModelCommands(parts.settings)
     staff = people.PeopleScreens(policy)
+    zones = TimeZones(parts.settings)
     menu = Menu(
         commands={
             "new": chat.new,
@@ -87,7 +89,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "tools": chat.tools,
             "undo": chat.undo,
             "grants": grants.show,
-            "timezone": tasks.set_timezone,
+            "timezone": zones.command,
             "model": models.show,
             "usage": partial(usage.show, parts.budgets),
             "export": export.begin,
@@ -146,8 +148,10 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
         "export": export.do_export,
         "audit": admin.do_audit,
         "pair": access.do_pair,
+        "zone_by_name": zones.do_by_name,
+        "zone_by_point": zones.do_by_point,
     }
-    return Handlers(menu, answers, access, Strangers(policy, parts.notices)), errands
+    return Handlers(menu, answers, access, Strangers(policy, parts.notices), zones), errands
 
 
 @contextlib.asynccontextmanager

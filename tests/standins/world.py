@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+from tests.standins.meteo import Meteo
 from tests.standins.model import Call, Model
 from tests.standins.servers import serve
 from tests.standins.telegram import TOKEN, Telegram, labelled
@@ -58,6 +59,7 @@ class World:
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_KEY": "sk-test-key",
             "OLLAMA_HOST": url,
+            **Meteo.settings(url),
         }
         self._bot, self._undo = None, contextlib.ExitStack()
         for folder in ("policies", "custom_tools", "workspace"):
@@ -69,9 +71,10 @@ class World:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, home):
-        telegram, model = Telegram(), Model()
-        async with serve(*telegram.routes(), *model.routes()) as url:
+        telegram, model, meteo = Telegram(), Model(), Meteo()
+        async with serve(*telegram.routes(), *model.routes(), *meteo.routes()) as url:
             world = cls(home, telegram, model, url)
+            world.meteo = meteo
             try:
                 yield world
             finally:

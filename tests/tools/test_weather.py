@@ -1,50 +1,20 @@
 import json
-from types import SimpleNamespace
 
 import pytest
-from aiohttp import web
 
+from tests.standins.meteo import Meteo
 from tests.standins.servers import serve
 from tools import ToolError
 from tools.builtin.weather import get_weather
-
-PLACES = [
-    {"name": "Paris", "country": "France", "latitude": 48.9, "longitude": 2.3},
-    {"name": "Paris", "admin1": "Texas", "latitude": 33.7, "longitude": -95.6},
-]
-VALUES = {
-    "weather_code": (61, "wmo code"),
-    "temperature_2m": (11.5, "°C"),
-    "precipitation": (0.0, "mm"),
-    "wind_speed_10m": (9, "km/h"),
-    "temperature_2m_min": (7, "°C"),
-    "temperature_2m_max": (13, "°C"),
-    "precipitation_sum": (4.2, "mm"),
-    "precipitation_probability_max": (80, "%"),
-}
 
 
 @pytest.fixture(autouse=True)
 async def meteo(monkeypatch):
     """Open-Meteo on loopback. As autouse, it sets the addresses before `context` reads them."""
-    meteo = SimpleNamespace(values=dict(VALUES), query=None, failure=None)
-
-    async def search(request):
-        return web.json_response({"results": PLACES} if request.query["name"] == "paris" else {})
-
-    async def forecast(request):
-        if meteo.failure:
-            return web.Response(**meteo.failure)
-        meteo.query, body = request.query, {}
-        for part in ("current", "daily"):
-            asked = {key: meteo.values[key] for key in request.query[part].split(",")}
-            body[part] = {key: [v] if part == "daily" else v for key, (v, _) in asked.items()}
-            body[f"{part}_units"] = {key: unit for key, (_, unit) in asked.items()}
-        return web.json_response(body)
-
-    async with serve(web.get("/search", search), web.get("/forecast", forecast)) as url:
-        monkeypatch.setenv("SIGNOFF_GEOCODING_URL", f"{url}/search")
-        monkeypatch.setenv("SIGNOFF_WEATHER_URL", f"{url}/forecast")
+    meteo = Meteo()
+    async with serve(*meteo.routes()) as url:
+        for name, value in meteo.settings(url).items():
+            monkeypatch.setenv(name, value)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield meteo
 
@@ -55,8 +25,12 @@ def context(meteo, context):
     return context
 
 
-async def test_it_tells_the_weather_now_and_todays_rain(call):
-    assert json.loads(await call(get_weather, city="Paris")) == {
+async def test_it_tells_the_weather_now_today_and_for_a_week(call):
+    told = json.loads(await call(get_weather, city="Paris"))
+    days = told.pop("next_days")
+    assert list(days)[::6] == ["Tue 2027-01-05", "Mon 2027-01-11"]
+    assert set(days.values()) == {"rain, 7 °C to 13 °C, 4.2 mm, chance of rain 80 %"}
+    assert told == {
         "place": "Paris, France",
         "sky": "rain",
         "now": {"temperature": "11.5 °C", "precipitation": "0.0 mm", "wind": "9 km/h"},
@@ -71,7 +45,8 @@ async def test_it_tells_the_weather_now_and_todays_rain(call):
 
 async def test_the_region_and_the_units_reach_the_service(call, meteo):
     await call(get_weather, city="Paris, Texas", units="imperial")
-    assert (meteo.query["latitude"], meteo.query["temperature_unit"]) == ("33.7", "fahrenheit")
+    query = meteo.queries[-1]
+    assert (query["latitude"], query["temperature_unit"]) == ("33.7", "fahrenheit")
 
 
 @pytest.mark.parametrize("code", [None, 100, -1])

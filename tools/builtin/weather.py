@@ -1,12 +1,14 @@
 """The weather from Open-Meteo, which needs no key."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
-import httpx
-import socksio
 from pydantic import Field
 
-from tools import Context, ToolError, proxies, tool
+from tools import Context, ToolError, tool
+from tools.places import PLACE_CHARS, ask_open_meteo, find_place
+
+DAYS_AHEAD = 7
 
 # The highest WMO weather code of each kind.
 SKIES = {
@@ -35,14 +37,6 @@ TODAY = {
 }
 
 
-async def get(client: httpx.AsyncClient, url: str, **query: Any) -> Any:
-    try:
-        return (await client.get(url, params=query)).raise_for_status().json()
-    except (httpx.HTTPError, socksio.SOCKSError, ValueError) as error:
-        problem = f"The weather service failed ({type(error).__name__})."
-        raise ToolError(problem + proxies.note_on(url)) from None
-
-
 def sky(code: int | None) -> str:
     return next((name for top, name in SKIES.items() if code in range(top + 1)), "unknown")
 
@@ -51,41 +45,46 @@ def reading(value: float | None, unit: str) -> str:
     return "unknown" if value is None else f"{value} {unit}"
 
 
+def next_days(daily: dict[str, list[Any]], unit: dict[str, str]) -> dict[str, str]:
+    """Put each day after today into one line, under its weekday and date."""
+    lines = {}
+    for index, day in enumerate(daily["time"][1:], start=1):
+        low, high, amount, chance = (reading(daily[key][index], unit[key]) for key in TODAY)
+        outlook = sky(daily["weather_code"][index])
+        line = f"{outlook}, {low} to {high}, {amount}, chance of rain {chance}"
+        lines[f"{date.fromisoformat(day):%a %Y-%m-%d}"] = line
+    return lines
+
+
 @tool(read_only=True)
 async def get_weather(
     context: Context,
-    city: Annotated[str, Field(max_length=100)],
+    city: Annotated[str, Field(max_length=PLACE_CHARS)],
     units: Literal["metric", "imperial"] = "metric",
 ) -> dict[str, Any]:
-    """Tell a city's weather now, and today's range and chance of rain. Not for later days.
+    """Tell a city's weather now, today and for the next 7 days, with the chance of rain.
 
     Args:
         city: In English, such as Paris or Paris, Texas.
     """
-    name, _, region = (part.strip().lower() for part in city.partition(","))
-    async with httpx.AsyncClient(timeout=15) as client:
-        places = (await get(client, context.settings.geocoding_url, name=name)).get("results")
-        if not places:
-            raise ToolError(f"No city is called {city!r}. Try its English name.")
-        keys = ("admin1", "country", "country_code")
-        in_region = (p for p in places if region in [p.get(key, "").lower() for key in keys])
-        place = next(in_region, places[0])
-        forecast = await get(
-            client,
-            context.settings.weather_url,
-            latitude=place["latitude"],
-            longitude=place["longitude"],
-            current=",".join([*NOW, "weather_code"]),
-            daily=",".join(TODAY),
-            timezone="auto",
-            forecast_days=1,
-            **(IMPERIAL if units == "imperial" else {}),
-        )
-    now, today = forecast["current"], forecast["daily"]
+    if not (place := await find_place(context.settings, city)):
+        raise ToolError(f"No city is called {city!r}. Try its English name.")
+    forecast = await ask_open_meteo(
+        context.settings.weather_url,
+        latitude=place.latitude,
+        longitude=place.longitude,
+        current=",".join([*NOW, "weather_code"]),
+        daily=",".join([*TODAY, "weather_code"]),
+        timezone="auto",
+        forecast_days=1 + DAYS_AHEAD,
+        **(IMPERIAL if units == "imperial" else {}),
+    )
+    now, daily = forecast["current"], forecast["daily"]
     unit = forecast["current_units"] | forecast["daily_units"]
     return {
-        "place": ", ".join(place[key] for key in ("name", "admin1", "country") if key in place),
+        "place": place.name,
         "sky": sky(now["weather_code"]),
         "now": {label: reading(now[key], unit[key]) for key, label in NOW.items()},
-        "today": {label: reading(today[key][0], unit[key]) for key, label in TODAY.items()},
+        "today": {label: reading(daily[key][0], unit[key]) for key, label in TODAY.items()},
+        "next_days": next_days(daily, unit),
     }

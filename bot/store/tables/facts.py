@@ -126,6 +126,10 @@ class Facts:
         """What the clock last showed, by which a step back is noticed."""
         return Fact(self._state, "clock_at", float)
 
+    def asked_for_zone(self, person: int) -> Fact[bool]:
+        """Set once a greeting has asked this person for their time zone."""
+        return Fact(self._state, f"asked_zone:{person}", bool)
+
     def offered_group(self, chat_id: int) -> Fact[bool]:
         """Set once an admin has been offered to add this group to the policy."""
         return Fact(self._state, f"offered:{chat_id}", bool)

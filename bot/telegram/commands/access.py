@@ -5,13 +5,14 @@ from functools import partial
 from telegram import Chat as Room
 
 from bot.agent.source import ChatSource
-from bot.cards.notices import Notices, tell
+from bot.cards.notices import Notices, notify
 from bot.cards.phrases import one_line
 from bot.gate.policy_file import PolicyKeeper
 from bot.policy import ADMIN, PolicyInForce
 from bot.policy.rewriting.edit import with_id_added
 from bot.store import Button, Chat, Errand, Person
 from bot.telegram.commands.roles import Refused
+from bot.telegram.commands.timezones import welcome
 from bot.telegram.commands.visit import Reply, Visit
 from bot.telegram.places import PLACES
 from tools.errors import SetupError
@@ -51,7 +52,8 @@ class Access:
 
         async def announce(visit: Visit) -> None:
             await self._tell_admins("policy.member_added", member, visit)
-            await tell(visit.tx, PLACES.private_chat(member), member, "chat.welcome")
+            greeting = await welcome(visit.tx, await visit.tx.people.find(member))
+            await notify(visit.tx, PLACES.private_chat(member), greeting)
 
         return await self._add(("roles", MEMBER), member, admin, announce)
 

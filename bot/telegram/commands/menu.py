@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
+from bot.telegram.commands.timezones import welcome
 from bot.telegram.commands.visit import Visit
 from bot.telegram.places import PLACES
 
@@ -26,7 +27,7 @@ class Menu:
 
     async def obey(self, visit: Visit, name: str, argument: str) -> None:
         if name == "start":
-            await visit.say("chat.welcome")
+            await visit.send(await welcome(visit.tx, visit.person))
         elif name == "help":
             await self._help(visit)
         elif name in self.commands:

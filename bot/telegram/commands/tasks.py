@@ -1,13 +1,10 @@
-"""/tasks and /timezone."""
-
-import time
+"""/tasks."""
 
 from bot.agent import schedules
 from bot.cards.phrases import one_line
 from bot.cards.times import describe_cron
 from bot.telegram.commands.visit import Visit
 from bot.telegram.places import PLACES
-from tools.builtin.clock import find_zone
 
 
 async def show(visit: Visit, _: str) -> None:
@@ -30,14 +27,3 @@ async def cancel(visit: Visit, task_id: str) -> str:
     await visit.dismiss()
     await show(visit, "")
     return visit.words("tasks.cancelled")
-
-
-async def set_timezone(visit: Visit, name: str) -> None:
-    now = time.time()
-    if not name:
-        await visit.say("tasks.zone", zone=visit.zone.key, now=visit.words.moment(now, visit.zone))
-    elif zone := find_zone(name):
-        await schedules.set_zone(visit.tx, visit.person, zone, now)
-        await visit.say("tasks.zone_set", zone=zone.key, now=visit.words.moment(now, zone))
-    else:
-        await visit.say("tasks.no_such_zone")

@@ -20,6 +20,7 @@ from bot.telegram.addresses import Addresses
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.answers import CardAnswers
 from bot.telegram.commands.menu import Menu
+from bot.telegram.commands.timezones import TimeZones
 from bot.telegram.commands.visit import Visit, Visits
 from bot.telegram.incoming import content, messages
 from bot.telegram.incoming.attention import Attention
@@ -43,6 +44,7 @@ class Handlers:
     answers: CardAnswers
     access: Access
     strangers: Strangers
+    zones: TimeZones
 
 
 class Router:
@@ -61,7 +63,7 @@ class Router:
         self.bot, self.addresses, self._visits = bot, addresses, visits
         self._menu, self._answers = handlers.menu, handlers.answers
         self._access, self.strangers = handlers.access, handlers.strangers
-        self._recent = Recent()
+        self._zones, self._recent = handlers.zones, Recent()
         self.attention = Attention(bot, handlers.menu.names, self._recent)
         self._guard, self._in_order = guard, asyncio.Lock()
         self._toasts: set[asyncio.Task[None]] = set()
@@ -197,6 +199,8 @@ class Router:
                 await tx.conversations.update(conversation, title=message.chat.title or "")
             if update.edited_message:
                 await visit.say("chat.edited")
+            elif await self._zones.take_location(visit, message):
+                return
             elif command:
                 await self._menu.obey(visit, command[1].lower(), (command[3] or "").strip())
             else:

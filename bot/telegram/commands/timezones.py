@@ -1,0 +1,99 @@
+"""/timezone: by a zone's name, by any town, or by a shared location. And asking a newcomer."""
+
+import logging
+import re
+import time
+from functools import partial
+from zoneinfo import ZoneInfo
+
+from telegram import Message
+
+from bot.agent import schedules
+from bot.cards.phrases import one_line
+from bot.locales import words_for
+from bot.store import Chat, Errand, Person, Transaction
+from bot.telegram.commands.visit import Reply, Visit
+from bot.telegram.incoming.content import is_passed_on
+from tools.builtin.clock import find_zone
+from tools.errors import ToolError
+from tools.places import PLACE_CHARS, find_place, zone_at
+from tools.settings import ToolSettings
+
+log = logging.getLogger(__name__)
+LOCATION_SECONDS = 300
+COORDINATE_DIGITS = 2  # about a kilometre: enough for a zone, and too coarse for a house
+NOT_IN_A_TOWNS_NAME = re.compile(r"[\d/+]")  # so that GMT+3 is never taken for some town
+
+
+async def welcome(tx: Transaction, person: Person) -> str:
+    """Word the greeting. The first time, it asks for a time zone, and nothing waits for that."""
+    words, asked = words_for(person.language), tx.facts.asked_for_zone(person.id)
+    if person.timezone or await asked.get():
+        return words("chat.welcome")
+    await asked.set(True)
+    return f"{words('chat.welcome')}\n\n{words('zones.question')}"
+
+
+class TimeZones:
+    def __init__(self, settings: ToolSettings) -> None:
+        self._settings = settings
+        # In memory, to cost other messages no query. If it is lost, the model gets the location.
+        self._invited_at: dict[tuple[Chat, int], float] = {}
+
+    async def command(self, visit: Visit, name: str) -> None:
+        if not name:
+            now = visit.words.moment(time.time(), visit.zone)
+            await visit.say("zones.current", zone=visit.zone.key, now=now)
+            self._invited_at[visit.chat, visit.person.id] = time.monotonic()
+            return
+        zone = find_zone(name)
+        if zone and not await visit.tx.errands.holds(visit.chat, "zone_by_name"):
+            await set_zone(visit, zone)
+        elif zone or (len(name) <= PLACE_CHARS and not NOT_IN_A_TOWNS_NAME.search(name)):
+            await visit.leave_errand("zone_by_name", name)  # in order, so that the last one holds
+        else:
+            await visit.say("zones.unknown")
+
+    async def take_location(self, visit: Visit, message: Message) -> bool:
+        """Take a location that is the person's next message after /timezone, and no other."""
+        invited_at = self._invited_at.pop((visit.chat, visit.person.id), None)
+        if invited_at is None or time.monotonic() - invited_at > LOCATION_SECONDS:
+            return False
+        if not message.location or message.venue or is_passed_on(message):
+            return False
+        point = (message.location.latitude, message.location.longitude)
+        await visit.leave_errand("zone_by_point", *(f"{n:.{COORDINATE_DIGITS}f}" for n in point))
+        return True
+
+    async def do_by_name(self, errand: Errand, person: Person) -> Reply:
+        [name] = errand.words
+        if zone := find_zone(name):
+            return partial(set_zone, zone=zone)
+        try:
+            place = await find_place(self._settings, name, person.language)
+        except ToolError as error:
+            return failed(error)
+        if not place or not place.zone:
+            return lambda visit: visit.say("zones.unknown")
+        return partial(set_zone, zone=place.zone, place=place.name)
+
+    async def do_by_point(self, errand: Errand, _: Person) -> Reply:
+        try:
+            zone = await zone_at(self._settings, *map(float, errand.words))
+        except ToolError as error:
+            return failed(error)
+        return partial(set_zone, zone=zone) if zone else lambda visit: visit.say("zones.unknown")
+
+
+def failed(error: ToolError) -> Reply:
+    log.warning("Could not look up a time zone: %s", error)
+    return lambda visit: visit.say("zones.no_service")
+
+
+async def set_zone(visit: Visit, zone: ZoneInfo, place: str = "") -> None:
+    now, words = time.time(), visit.words
+    await schedules.set_zone(visit.tx, visit.person, zone, now)
+    lines = [words("zones.set", zone=zone.key, now=words.moment(now, zone))]
+    if place:
+        lines.append(words("zones.place", place=one_line(place, PLACE_CHARS)))
+    await visit.send("\n\n".join(lines))

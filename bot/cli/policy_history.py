@@ -125,6 +125,7 @@ def suggest(
     draft = advice.Draft(policy, lambda text: check_policy(text, settings, tools))
     found = draft.add_rules(list(find_suggestions(policy, list(filter(None, history)), least)))
     note = "Only if you believe their servers, which say that these tools only read."
+    note += f" {advice.WHAT_IS_GIVEN_UP}"
     hints = draft.add_entries(note, advice.read_only_hints(policy, tools))
     chosen = preset or advice.nearest_preset(policy)
     note = f"From the {chosen} preset: built-in tools left to `default: {policy.file.default}`."

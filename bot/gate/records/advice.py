@@ -7,14 +7,23 @@ from typing import Any
 
 from bot.decision import REQUESTER
 from bot.gate.records.suggest import Suggestion
-from bot.policy import Policy
+from bot.policy import ADMIN, Policy
 from bot.policy.document import read_document
 from bot.policy.rewriting.paste import Paste, paste_for
 from tools.base import Json
 from tools.errors import SetupError
 from tools.registry import Registry
 
-READS_ONLY = {"action": "allow", "read_only": True}
+# Without `outbound: false`, a tool's first result would expose the chat, and the next call ask.
+READS_ONLY = {
+    "rules": [{"roles": [ADMIN], "action": "allow"}],
+    "read_only": True,
+    "outbound": False,
+}
+WHAT_IS_GIVEN_UP = (
+    "Admins' calls then never ask, even after untrusted text, which could have the model put what "
+    "it knows into their arguments. Remove `outbound: false` where those can reach an outsider."
+)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,11 @@ def keep_secret(values: Iterable[str]) -> None:
             _secrets.update(spellings(value))
 
 
+def forget_secret(value: str) -> None:
+    """Stop masking a value that has long been replaced."""
+    _secrets.difference_update(spellings(value))
+
+
 def spellings(value: str) -> set[str]:
     """List a value as it shows in plain text, a URL, JSON, a `repr` and the lines of a diff."""
     raw = value.encode(errors="replace")

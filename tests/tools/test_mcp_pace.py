@@ -11,7 +11,7 @@ async def test_a_chatty_server_is_listed_only_after_a_gap_or_for_a_call(tmp_path
     listings = []
 
     @contextlib.asynccontextmanager
-    async def connect(config, home, on_change, on_stderr):
+    async def connect(name, config, home, on_change, on_stderr):
         async def list_tools():
             listings.append(on_change())
             await asyncio.sleep(0)

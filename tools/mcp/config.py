@@ -26,7 +26,7 @@ from tools.fetching import Headers, Url
 from tools.mcp.dialects import FILE_NAME, OWN_KEYS, servers_in
 from tools.redaction import keep_secret
 from tools.secret_values import secrets_in
-from tools.settings import ToolSettings
+from tools.settings import Split, ToolSettings
 from tools.typed_files import read_typed_file
 
 log = logging.getLogger(__name__)
@@ -66,6 +66,17 @@ def spelled_out(value: Any) -> Any:
 
 Word = Annotated[str, BeforeValidator(spelled_out), AfterValidator(from_user_folder)]
 Place = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(from_user_folder)]
+Scope = Annotated[str, StringConstraints(pattern=r"^[!#-\[\]-~]+$")]  # RFC 6749, 3.3
+
+
+class OAuthClient(BaseModel):
+    """A client that the admin registered, with a server that lets none register itself."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
+
+    issuer: str  # the only server that is sent the secret
+    id: str
+    secret: str = ""
 
 
 class ServerConfig(BaseModel):
@@ -79,6 +90,8 @@ class ServerConfig(BaseModel):
     cwd: Place = ""
     url: Url | None = None
     headers: Headers = {}
+    oauth_client: OAuthClient | None = Field(None, alias="oauthClient")
+    oauth_scopes: Annotated[list[Scope], Split] = Field([], alias="oauthScopes")
     type: str = ""
     disabled: bool = False
 

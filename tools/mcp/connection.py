@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import httpx2
 import mcp
 from mcp.client import MCPMessage, SendNext
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
@@ -18,6 +19,8 @@ from tools.base import Json, OutcomeUnknown, Result
 from tools.errors import ToolError
 from tools.mcp.answers import sift, text_of_result
 from tools.mcp.config import ServerConfig
+from tools.mcp.failures import SignInNeeded, first_cause
+from tools.mcp.oauth import TokenMask, auth_for, may_sign_in, token_folder
 
 MOST_TOOLS = 1000
 MOST_PAGES = 200
@@ -45,8 +48,8 @@ class Sieve:
 
 
 class Connection:
-    def __init__(self, client: mcp.Client, sieve: Sieve) -> None:
-        self.client, self._sieve = client, sieve
+    def __init__(self, name: str, client: mcp.Client, sieve: Sieve) -> None:
+        self.name, self.client, self._sieve = name, client, sieve
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -72,6 +75,8 @@ class Connection:
             result = await self.client.call_tool(name, arguments)
         except (ConnectionClosedError, RequestTimeoutError):
             raise OutcomeUnknown("the connection to its server was lost") from None
+        except AuthorizationRequiredError as error:  # the server turned the request away
+            raise ToolError(f"Nothing ran: {sign_in_needed(self.name, error)}.") from None
         except MCPError as error:
             kind = ToolError if error.error.code in REFUSALS else OutcomeUnknown
             raise kind(f"its server answered: {error}") from None
@@ -95,6 +100,12 @@ class Connection:
         on_change()
 
 
+def sign_in_needed(name: str, error: OAuthError) -> SignInNeeded:
+    if error.reason == "insufficient_scope":
+        return SignInNeeded(name, "it wants more rights than `oauthScopes` in mcp.json names")
+    return SignInNeeded(name, "its sign-in is missing or has expired")
+
+
 @contextlib.contextmanager
 def pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
     """Pass a child's errors through us, so that its secrets don't land in the log."""
@@ -111,6 +122,7 @@ def pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
 
 @contextlib.asynccontextmanager
 async def connect(
+    name: str,
     config: ServerConfig,
     home: Path,
     on_change: Callable[[], None],
@@ -123,13 +135,19 @@ async def connect(
             on_change()
 
     async def on_response(response: httpx2.Response) -> None:
+        nonlocal is_turned_away
+        is_turned_away = response.status_code == 401
         if response.status_code in (401, 403):  # the SDK's error leaves the status out
             on_stderr(f"HTTP {response.status_code}: check its `headers` in mcp.json.\n".encode())
 
+    is_turned_away = False
     async with contextlib.AsyncExitStack() as stack:
         if config.url:
             http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
             http.event_hooks["response"].append(on_response)
+            if may_sign_in(config) and token_folder(home).exists():
+                http.auth = auth_for(name, config, home)
+                http.event_hooks["request"].append(TokenMask())
             await stack.enter_async_context(http)
             transport = streamable_http_client(
                 config.url, http_client=http, keep_open_on_network_error=True
@@ -147,4 +165,11 @@ async def connect(
             cache=None,
             validate_tool_results=False,
         )
-        yield Connection(await stack.enter_async_context(client), sieve)
+        try:
+            yield Connection(name, await stack.enter_async_context(client), sieve)
+        except Exception as error:
+            if isinstance(cause := first_cause(error), AuthorizationRequiredError):
+                raise sign_in_needed(name, cause) from None
+            if is_turned_away and may_sign_in(config) and not isinstance(cause, OAuthError):
+                raise SignInNeeded(name, "it wants a login (HTTP 401)") from None
+            raise

@@ -9,7 +9,10 @@ from tools.errors import SetupError
 from tools.forms import dict_at
 
 FILE_NAME = "mcp.json"
-OWN_KEYS = ("command", "args", "env", "envFile", "cwd", "url", "headers", "type", "disabled")
+OWN_KEYS = (
+    *("command", "args", "env", "envFile", "cwd"),
+    *("url", "headers", "oauthClient", "oauthScopes", "type", "disabled"),
+)
 # In lower case, each with our name for it.
 KEYS = {key.lower(): key for key in OWN_KEYS} | {
     "serverurl": "url",

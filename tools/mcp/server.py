@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from tools.base import Json, Result
 from tools.errors import ToolError
 from tools.mcp.config import ServerConfig, usable_name
+from tools.mcp.failures import SignInNeeded, first_cause
 from tools.redaction import redact
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Server:
         self.name, self.config, self.home = name, config, home
         self.listing: list[Json] | None = None
         self.problem = "it hasn't answered yet"
+        self.needs_sign_in = False
         self.left_out: dict[str, str] = {}  # tools that can't be used, by name, with the reason
         self._connection: Connection | None = None
         self._stale = asyncio.Event()
@@ -61,7 +63,9 @@ class Server:
                 await self._serve(on_listing)
             except Exception as error:
                 was_up, self._connection = bool(self._connection), None
-                self.problem, failures = self._describe(error), 0 if was_up else failures + 1
+                cause = first_cause(error)
+                self.needs_sign_in = isinstance(cause, SignInNeeded)
+                self.problem, failures = self._describe(cause), 0 if was_up else failures + 1
                 log.warning("The MCP server %s is down: %s", self.name, self.problem)
             if failures:
                 self._stale.clear()
@@ -81,7 +85,9 @@ class Server:
         self._stderr = b""
         async with (
             asyncio.timeout(CONNECT_SECONDS) as patience,
-            connect(self.config, self.home, self._stale.set, self._keep_stderr) as connection,
+            connect(
+                self.name, self.config, self.home, self._stale.set, self._keep_stderr
+            ) as connection,
             asyncio.TaskGroup() as group,
         ):
             patience.reschedule(None)
@@ -97,7 +103,7 @@ class Server:
                 if listing != self.listing or self.problem:
                     self.listing, self.problem = listing, ""
                     await on_listing(self, listing)
-                self._connection = connection
+                self._connection, self.needs_sign_in = connection, False
                 for look in looks:
                     look.set()
                 gap = await self._until_next_listing(gap)
@@ -124,6 +130,8 @@ class Server:
     async def call(self, listed: Json, arguments: Json) -> Result:
         """Looking first tells a dead server from a call cut off, and catches a silent change."""
         if not await self.look() or not self._connection:
+            if self.needs_sign_in:
+                raise ToolError(f"Nothing ran on the server {self.name}: {self.problem}.")
             raise ToolError(f"The server {self.name} isn't answering. Nothing ran.")
         if listed not in (self.listing or []):
             raise ToolError(f"The server {self.name} has just changed this tool. Nothing ran.")
@@ -146,8 +154,8 @@ class Server:
         self._stderr = text.encode(errors="surrogateescape")[-STDERR_BYTES:]
 
     def _describe(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        if isinstance(error, SignInNeeded):
+            return str(error)
         lines = redact(self._stderr.decode(errors="replace")).splitlines()
         last_words = "\n".join(line for line, _ in groupby(lines)).strip()[-300:]
         cause = redact(str(error))[:300] or type(error).__name__

@@ -1,0 +1,108 @@
+"""An MCP server behind its own OAuth server. Each refresh token works once."""
+
+import base64
+import contextlib
+import hashlib
+import secrets
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from aiohttp import web
+
+from tests.standins.servers import serve
+
+TOOLS = [
+    {"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": reads}}
+    for name, reads in [("whoami", True), ("erase", False)]
+]
+
+
+class OAuthServer:
+    def __init__(self):
+        self.url, self.registers = "", True
+        self.clients, self.codes = {}, {}  # a client is its redirect address and its secret
+        self.access, self.refresh, self.issued, self.calls = set(), set(), [], []
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        async with serve(
+            web.get("/.well-known/oauth-protected-resource/mcp", self.resource),
+            web.get("/.well-known/oauth-authorization-server", self.metadata),
+            web.post("/register", self.register),
+            web.post("/token", self.token),
+            web.post("/mcp", self.mcp),
+        ) as self.url:
+            yield self
+
+    def agree(self, address):
+        """Where a browser ends up once the person has agreed."""
+        asked = dict(parse_qsl(urlsplit(address).query))
+        assert asked["redirect_uri"] == self.clients[asked["client_id"]][0]
+        self.codes[code := secrets.token_hex(8)] = asked["code_challenge"]
+        return f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"
+
+    async def resource(self, request):
+        return web.json_response(
+            {"resource": f"{self.url}/mcp", "authorization_servers": [self.url]}
+        )
+
+    async def metadata(self, request):
+        found = {
+            "issuer": self.url,
+            "authorization_endpoint": f"{self.url}/authorize",
+            "token_endpoint": f"{self.url}/token",
+            "response_types_supported": ["code"],
+            "code_challenge_methods_supported": ["S256"],
+            "token_endpoint_auth_methods_supported": ["none", "client_secret_post"],
+        }
+        more = {"registration_endpoint": f"{self.url}/register"} if self.registers else {}
+        return web.json_response(found | more)
+
+    async def register(self, request):
+        asked, client = await request.json(), secrets.token_hex(8)
+        self.clients[client] = (asked["redirect_uris"][0], None)
+        given = {"client_id": client, "token_endpoint_auth_method": "none"}
+        return web.json_response(asked | given, status=201)
+
+    async def token(self, request):
+        form = await request.post()
+        client = self.clients.get(form.get("client_id"))
+        if not client or client[1] != form.get("client_secret"):
+            return web.json_response({"error": "invalid_client"}, status=401)
+        if form["grant_type"] == "refresh_token":
+            is_right = form["refresh_token"] in self.refresh
+            self.refresh.discard(form["refresh_token"])
+        else:
+            proof = hashlib.sha256(form["code_verifier"].encode()).digest()
+            challenge = base64.urlsafe_b64encode(proof).decode().rstrip("=")
+            is_right = self.codes.pop(form["code"], None) == challenge
+        if not is_right:
+            return web.json_response({"error": "invalid_grant"}, status=400)
+        access, refresh = secrets.token_hex(16), secrets.token_hex(16)
+        self.access.add(access)
+        self.refresh.add(refresh)
+        self.issued += [access, refresh]
+        tokens = {"access_token": access, "refresh_token": refresh}
+        return web.json_response(tokens | {"token_type": "Bearer", "expires_in": 3600})
+
+    async def mcp(self, request):
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if token not in self.access:
+            where = f"{self.url}/.well-known/oauth-protected-resource/mcp"
+            challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{where}"'}
+            return web.Response(status=401, headers=challenge)
+        asked = await request.json()
+        if "id" not in asked:
+            return web.Response(status=202)
+        if asked["method"] == "tools/call":
+            self.calls.append(asked["params"]["name"])
+        result = {
+            "initialize": {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "notes", "version": "1"},
+            },
+            "tools/list": {"tools": TOOLS},
+            "tools/call": {"content": [{"type": "text", "text": f"you are {token}"}]},
+        }.get(asked["method"])
+        body = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+        return web.json_response({"jsonrpc": "2.0", "id": asked["id"], **body})

@@ -12,6 +12,7 @@ from bot.cli import (
     audit_report,
     backups,
     chat,
+    connect,
     doctor,
     evaluate,
     policy,
@@ -45,6 +46,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+app.add_typer(connect.app, name="connect")
 policy.app.command()(policy_history.replay)
 policy.app.command()(policy_history.suggest)
 app.add_typer(policy.app, name="policy")

@@ -4,21 +4,20 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import Callable
 from importlib import resources
 from typing import Any
 
 import typer
-from dotenv import set_key
 from pydantic import SecretStr
 
+from bot.cli.asking import ask_secret, choose, until_right
 from bot.cli.console import console, say
+from bot.cli.env_file import save
 from bot.providers import ModelError, Models
 from bot.runtime import wiring
 from bot.settings import Settings
 from bot.text import without_controls
 from tools.errors import SetupError
-from tools.redaction import keep_secret
 from tools.settings import web_address
 
 PRESETS = {
@@ -59,43 +58,6 @@ def guide(settings: Settings, *, with_telegram: bool = True) -> Settings:
         say("\nWhich policy do you want to begin with? You can edit it at any time.")
         write_preset(settings, choose(PRESETS))
     return settings
-
-
-def until_right(step: Callable[[Settings], Settings], settings: Settings) -> Settings:
-    while True:
-        try:
-            return step(settings)
-        except (SetupError, ModelError, ValueError) as error:
-            say(f"That didn't work: {error}", "red")
-
-
-def choose(options: dict[str, str]) -> str:
-    names = list(options)
-    for number, name in enumerate(names, start=1):
-        say(f"  {number}. {name}" + (f": {options[name]}" if options[name] else ""))
-    while True:
-        answer = typer.prompt("Number or name", default="1").strip().lower()
-        for number, name in enumerate(names, start=1):
-            if answer in (str(number), name.lower()):
-                return name
-        say(f"Type a number from 1 to {len(names)}.", "red")
-
-
-def ask_secret(question: str, **options: Any) -> SecretStr:
-    secret = typer.prompt(f"{question} (hidden)", hide_input=True, **options).strip()
-    keep_secret([secret])
-    return SecretStr(secret)
-
-
-def save(settings: Settings, **values: Any) -> Settings:
-    path = settings.home / ".env"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(mode=0o600)
-    for name, value in values.items():
-        text = value.get_secret_value() if isinstance(value, SecretStr) else value
-        set_key(path, Settings.variables()[name], text)
-    path.chmod(0o600)
-    return settings.model_copy(update=values)
 
 
 def ask_for_token(settings: Settings) -> Settings:
@@ -153,8 +115,6 @@ def ask_for_api(settings: Settings, provider: str) -> Settings:
         raise SetupError("the server lists no models.")
     say("Which model do you want? It must be able to call tools.")
     values["model"] = f"{provider}:{choose(dict.fromkeys(names, ''))}"
-    if key and os.environ.get(variable):
-        say(f"Unset {variable} in your shell: it wins over the key saved in .env.", "yellow")
     return save(settings, **values)
 
 

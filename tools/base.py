@@ -73,6 +73,7 @@ class Result:
     changes: list[Change] = field(default_factory=list)  # in the order that they were made
     failed: bool = False  # it ran and did not succeed, and the text says how
     vouched: bool = False  # from a tool marked `untrusted`, yet no outsider wrote any of this one
+    site_links: list[str] = field(default_factory=list)  # a page's links to its own site
 
 
 @dataclass(kw_only=True, eq=False)

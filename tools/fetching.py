@@ -106,9 +106,14 @@ def check_size(body: bytes | bytearray) -> None:
         raise ToolError(f"The answer is over the limit of {MAX_BYTES:,} bytes.")
 
 
+def media_type(response: httpx.Response) -> str:
+    label: str = response.headers.get("Content-Type", "text/plain")
+    return label.split(";")[0].strip().lower()
+
+
 def text_type(response: httpx.Response) -> str:
     """Return the answer's media type, which must be one of text."""
-    kind: str = response.headers.get("Content-Type", "text/plain").split(";")[0].strip().lower()
+    kind = media_type(response)
     if not TEXT_TYPE.fullmatch(kind):
         raise QuotingError(f"The answer is {kind[:80]}. Only HTML, text, JSON and XML can be read.")
     return kind

@@ -103,7 +103,8 @@ async def test_a_long_text_comes_in_pages(site, call):
     ("page", "told"),
     [
         ({"status": 404}, "HTTP 404"),
-        (answer(b"%PDF", "application/pdf"), "is application/pdf"),
+        (answer(b"%PDF", "application/pdf"), "is damaged"),
+        (answer(b"GIF89a", "image/gif"), "is image/gif"),
         (answer(b"<html></html>", "text/html"), "no readable text"),
         (answer(gzip.compress(ARTICLE.encode(), mtime=0), "text/html"), "no readable text"),
         (answer(TOO_MUCH), "over the limit"),

@@ -1,4 +1,4 @@
-"""Reading a web page."""
+"""Reading a web page, a feed or a PDF."""
 
 import asyncio
 
@@ -6,13 +6,17 @@ import httpx
 from pydantic import PositiveInt
 
 from tools import Context, Result, ToolError, fetch_guard, fetching, tool
+from tools.documents import Document, parsed, parsed_document
 from tools.errors import QuotingError
 from tools.function import in_thread
+from tools.links import links_within_site
 from tools.pages import page_of
 from tools.redaction import redact
 from tools.settings import ToolSettings
+from tools.web_pages import feed_as_text, html_as_text
 
 MAX_REDIRECTS = 5
+MAY_BE_A_PDF = ("application/pdf", "application/octet-stream", "binary/octet-stream")
 ROUTE_MAY_BE_AT_FAULT = (403, 407, 451, 502, 503, 504)
 
 
@@ -24,30 +28,37 @@ def redirect_target(url: httpx.URL, response: httpx.Response) -> httpx.URL:
         raise QuotingError(told) from None
 
 
-def main_text(html: str) -> str:
-    import trafilatura
-
-    if not (text := trafilatura.extract(html)):
-        raise ToolError("The page has no readable text. It may need JavaScript.")
-    return text
-
-
-async def text_of(response: httpx.Response) -> str:
-    is_html = "html" in fetching.text_type(response)
+async def document_in(response: httpx.Response, address: str) -> Document:
+    kind = fetching.media_type(response)
+    if kind not in MAY_BE_A_PDF and not fetching.TEXT_TYPE.fullmatch(kind):
+        raise cannot_read(kind)
     body = await fetching.read_body(response)
+    if kind == "application/pdf" or body.startswith(b"%PDF-"):
+        return parsed_document(await parsed("download", "pdf", body))
+    if kind in MAY_BE_A_PDF:
+        raise cannot_read(kind)
 
     def read() -> str:
         text = fetching.decode(body, response)
-        return main_text(text) if is_html else text
+        if feed := feed_as_text(text, address):
+            return feed
+        return html_as_text(text, address) if "html" in kind else text
 
-    return redact(await in_thread(read))  # before paging, which could cut a secret in two
+    return Document(redact(await in_thread(read)))  # before paging, which could cut a secret in two
+
+
+def cannot_read(kind: str) -> QuotingError:
+    readable = "HTML, feeds, PDFs, text, JSON and XML"
+    return QuotingError(f"The answer is {kind[:80]}. Only {readable} can be read.")
 
 
 async def visit(url: httpx.URL, page: int, settings: ToolSettings) -> Result:
     for _ in range(MAX_REDIRECTS + 1):
         async with fetch_guard.get(url, settings) as response:
             if response.is_success:
-                return Result(page_of(await text_of(response), page))
+                document = await document_in(response, str(url))
+                text = document.with_note(page_of(document.text, page))
+                return Result(text, site_links=links_within_site(text, str(url)))
         if not response.has_redirect_location:
             status = response.status_code
             note = fetch_guard.proxy_note(url, settings) if status in ROUTE_MAY_BE_AT_FAULT else ""
@@ -62,7 +73,7 @@ async def visit(url: httpx.URL, page: int, settings: ToolSettings) -> Result:
 
 @tool(read_only=True, untrusted=True, outbound=True, timeout=fetching.SECONDS + 5, own_errors=True)
 async def fetch_url(context: Context, url: fetching.Url, page: PositiveInt = 1) -> Result:
-    """Read the text at a web address; a long one comes in pages. Not for PDFs or images."""
+    """Read a web page, feed or PDF, with its links; a long one comes in pages. Not for images."""
     address = fetching.parse_url(url)
     try:
         async with asyncio.timeout(fetching.SECONDS):

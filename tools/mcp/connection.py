@@ -171,5 +171,6 @@ async def connect(
             if isinstance(cause := first_cause(error), AuthorizationRequiredError):
                 raise sign_in_needed(name, cause) from None
             if is_turned_away and may_sign_in(config) and not isinstance(cause, OAuthError):
-                raise SignInNeeded(name, "it wants a login (HTTP 401)") from None
+                hint = "HTTP 401: check its `headers` in mcp.json, if it takes a key"
+                raise SignInNeeded(name, f"it wants a login ({hint})") from None
             raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import itertools
 import json
 import re
@@ -17,7 +18,7 @@ from tests.standins.telegram_text import BadText, as_stored, cleaned
 TOKEN = "123456:TEST-token-aaaaaaaaaaaaaaaaaaaaaaaaaaa"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Signoff", "username": "signoff_test_bot"}
 ACKNOWLEDGED = {"sendchataction", "setmycommands"}
-COUNTED = {"sendmessage", "senddocument", "editmessagetext"}  # against the flood limits
+COUNTED = {"sendmessage", "senddocument", "sendphoto", "editmessagetext"}  # for the flood limits
 
 
 class Refusal(Exception):
@@ -41,6 +42,7 @@ class Sent:
     preview: bool = True
     filename: str = ""
     document: bytes = b""
+    photo: bytes = b""
     at: float = 0
     under: int | None = None  # the message that it replies to
     silent: bool = False
@@ -54,6 +56,20 @@ def labelled(buttons, label):
 
 def decoded(value):
     return json.loads(value) if isinstance(value, str) else value
+
+
+def accepted_photo(content):
+    from PIL import Image
+
+    if len(content) > 10 * 2**20:
+        raise Refusal(400, f"Bad Request: file of size {len(content)} bytes is too big for a photo")
+    try:
+        short, long = sorted(Image.open(io.BytesIO(content)).size)
+    except OSError:
+        raise Refusal(400, "Bad Request: IMAGE_PROCESS_FAILED") from None
+    if short + long > 10_000 or long > 20 * short:
+        raise Refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")
+    return content
 
 
 def accepted(text, entities=()):
@@ -222,7 +238,7 @@ class Telegram:
                 if name not in self.files:
                     raise Refusal(400, "Bad Request: invalid file_id")
                 return {"file_id": name, "file_unique_id": name, "file_path": name}
-            case "sendmessage" | "senddocument":
+            case "sendmessage" | "senddocument" | "sendphoto":
                 return self._send(params)
             case "sendmessagedraft":
                 if int(params["chat_id"]) < 0 or not int(params["draft_id"]):
@@ -265,6 +281,8 @@ class Telegram:
             message.filename, message.document = document.filename, document.file.read()
             if not message.document:
                 raise Refusal(400, "Bad Request: file must be non-empty")
+        elif photo := params.get("photo"):
+            message.photo = accepted_photo(photo.file.read())
         else:
             self._write(message, params)
         self.chats[chat].append(message)

@@ -12,7 +12,7 @@ def preview_sending(context: Context, path: str) -> Preview:
 
 @tool(read_only=True, preview=preview_sending, own_errors=True)
 def send_file(context: Context, path: WorkspacePath) -> Result:
-    """Send a workspace file to this chat as a document. It doesn't show you the content."""
+    """Send a workspace file to this chat. It doesn't show you the content."""
     file = context.workspace.file(path)
     if file.stat().st_size > MAX_BYTES:
         raise ToolError(f"{path!r} is over Telegram's limit of 50 MB. Split or compress it.")

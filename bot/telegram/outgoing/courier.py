@@ -53,14 +53,20 @@ class Courier:
             document=content,
             filename=name,
             disable_notification=silent or None,
-            write_timeout=120,
         )
-        await self.call(
-            chat,
-            lambda to, topic, seconds: send(to, message_thread_id=topic, read_timeout=seconds),
-            urgent,
-            is_file=True,
-        )
+        await self._upload(chat, send, urgent)
+
+    async def send_photo(self, chat: Chat, content: InputFile, silent: bool) -> None:
+        send = partial(self.bot.send_photo, photo=content, disable_notification=silent or None)
+        await self._upload(chat, send)
+
+    async def _upload(
+        self, chat: Chat, send: Callable[..., Awaitable[object]], urgent: bool = False
+    ) -> None:
+        async def attempt(to: int, topic: int | None, seconds: float) -> None:
+            await send(to, message_thread_id=topic, read_timeout=seconds, write_timeout=120)
+
+        await self.call(chat, attempt, urgent, is_file=True)
 
     async def write(
         self,

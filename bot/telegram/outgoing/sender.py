@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 
-from telegram import InputFile
 from telegram.error import BadRequest, Forbidden, TelegramError
 
 from bot.cards.card import CardView, CardWriter
@@ -18,6 +17,7 @@ from bot.store.store import Writes
 from bot.telegram.outgoing import cards, markdown
 from bot.telegram.outgoing.courier import Courier
 from bot.telegram.outgoing.order import next_to_send
+from bot.telegram.outgoing.photos import send_photo_or_document
 from bot.telegram.outgoing.plan_sender import PlanSender
 from bot.telegram.outgoing.retries import Unconfirmed
 from bot.telegram.outgoing.styled import MAX_LENGTH, Styled, proof_against_cleaning
@@ -120,9 +120,7 @@ class Sender:
 
     async def _send_other(self, item: Outgoing) -> Writes:
         if item.spooled:
-            with (self.spool.folder / item.spooled).open("rb") as file:
-                in_pieces = InputFile(file, item.text, read_file_handle=False)
-                await self.courier.send_file(item.chat, item.text, in_pieces, silent=item.silent)
+            await send_photo_or_document(self.courier, item, self.spool.folder / item.spooled)
         elif item.kind == "file":
             await self.courier.send_file(
                 item.chat, item.text, item.content or b"", silent=item.silent

@@ -26,4 +26,3 @@ UPLOAD_BYTES = 20 * 1024 * 1024  # the most that Telegram lets a bot download
 UPLOADS_PER_MESSAGE = 20
 IMAGE_BYTES = 3_700_000  # providers take 5 MB, after base64
 IMAGES_IN_CONTEXT = 10
-UPLOADS_BYTES = 1024**3  # in one workspace

@@ -14,7 +14,6 @@ from bot.agent.context import pictures
 from bot.agent.context.window import as_data
 from bot.agent.progress import Progress
 from bot.agent.source import ChatSource
-from bot.agent.upload_folder import NoRoom, safe_name, save
 from bot.cards.notices import notify
 from bot.cards.phrases import words_of
 from bot.gate.crashes import Case, Guard, SetAside
@@ -31,6 +30,7 @@ from tools.documents import UnsupportedKind, read_document
 from tools.errors import SetupError
 from tools.pages import PAGE_CHARS
 from tools.parsing import NeedsExtra, parse
+from tools.upload_folder import NoRoom, safe_name, save
 
 __all__ = ["Download", "Uploads", "safe_name"]
 log = logging.getLogger(__name__)

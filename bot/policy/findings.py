@@ -1,9 +1,11 @@
 """What the file alone says of a call: the sure findings, and those added to them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from bot.decision import Action, Approval, Decision
+from bot.policy.copies import with_copies_in_to
 from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts, has_unplain_command, match
 from bot.policy.model import Policy
@@ -34,6 +36,8 @@ class Ruling(NamedTuple):
 
 def ruling(policy: Policy, tool: str, roles: frozenset[str], facts: Facts, sums: Sums) -> Ruling:
     """Decide by what surely matches, then add what may match. Adding never loosens."""
+    if tool == "send_email":
+        facts = replace(facts, arguments=with_copies_in_to(facts.arguments))
     entries = policy.entries_for(tool)
     rules = [finding for name, entry in entries.items() for finding in rules_in(name, entry, roles)]
     answers = {id(each.rule): match(each.rule, facts) for each in rules if each.rule}

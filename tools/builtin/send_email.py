@@ -3,13 +3,19 @@
 import contextlib
 import mimetypes
 import re
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field
+from pydantic_core import MISSING
 
 from tools import Context, OutcomeUnknown, Preview, ToolError, WorkspacePath, tool
 from tools.changes import fingerprint
+from tools.mail.headings import Heading
+from tools.mail.ids import well_formed_id
+from tools.mail.mailbox import open_mailbox
+from tools.mail.sent import keep_copy
 from tools.previews import name_and_size, not_their_own
 from tools.redaction import redact
 from tools.settings import ToolSettings
@@ -23,6 +29,10 @@ MAX_ATTACHED_BYTES = 18_000_000  # once encoded, just under the 25 MB that many 
 MAX_HEADER_CHARS = 254
 IMPLICIT_TLS_PORT = 465
 REPLY_SECONDS = 30
+SEND_SECONDS = 4 * REPLY_SECONDS
+SPARE_SECONDS = 10  # between giving up on the copy and the call's time-out
+# A default that adds no argument to a call, so that a card from before it existed still holds.
+LEFT_OUT: Any = MISSING
 # No quotes, % or !: with those, a server may deliver to another domain than the one shown.
 ADDRESS = re.compile(r"[\w+'=-]+(\.[\w+'=-]+)*@[a-z0-9-]+(\.[a-z0-9-]+)+", re.ASCII)
 # An encoded word, =?…?=, is decoded later: into a line break, or text that the card didn't show.
@@ -47,10 +57,14 @@ def attachable(path: str) -> str:
     return path
 
 
-Recipients = Annotated[
-    list[Annotated[str, AfterValidator(bare_address)]],
-    Field(min_length=1, max_length=MAX_RECIPIENTS),
-    AfterValidator(lambda addresses: list(dict.fromkeys(addresses))),
+Address = Annotated[str, AfterValidator(bare_address)]
+Distinct = AfterValidator(lambda addresses: list(dict.fromkeys(addresses)))
+Copies = Annotated[list[Address], Field(max_length=MAX_RECIPIENTS), Distinct]
+Recipients = Annotated[list[Address], Field(min_length=1, max_length=MAX_RECIPIENTS), Distinct]
+Answered = Annotated[
+    str,
+    Field(description="The id of the email that this answers"),
+    AfterValidator(lambda text: text and well_formed_id(text)),
 ]
 Attachments = Annotated[
     list[Annotated[WorkspacePath, AfterValidator(attachable)]], Field(max_length=MAX_ATTACHMENTS)
@@ -74,9 +88,28 @@ def attached(context: Context, paths: list[str]) -> dict[str, Path]:
     return files
 
 
-def preview_email(context: Context, attachments: list[str]) -> Preview:
+def copies(to: list[str], cc: list[str]) -> list[str]:
+    others = [] if cc is LEFT_OUT else [address for address in cc if address not in to]
+    if len(to) + len(others) > MAX_RECIPIENTS:
+        raise ToolError(f"`to` and `cc` together are over the limit of {MAX_RECIPIENTS} addresses.")
+    return others
+
+
+def letter_answered(context: Context, reply_to: str) -> Heading | None:
+    if reply_to is LEFT_OUT or not reply_to:
+        return None
+    with open_mailbox(context.settings) as mailbox:
+        return mailbox.find(reply_to)
+
+
+def preview_email(
+    context: Context, to: list[str], attachments: list[str], cc: list[str], reply_to: str
+) -> Preview:
+    copies(to, cc)
     files = attached(context, attachments)
     lines = [f"From: {context.settings.smtp_from}"]
+    if answered := letter_answered(context, reply_to):
+        lines.append(f"In reply to: {answered.label}")
     lines += [f"Attached: {name_and_size(path, file)}" for path, file in files.items()]
     return Preview(
         body="\n".join(lines),
@@ -85,39 +118,52 @@ def preview_email(context: Context, attachments: list[str]) -> Preview:
     )
 
 
-@tool(outbound=True, timeout=4 * REPLY_SECONDS, preview=preview_email, requires=needs_server)
+@tool(outbound=True, timeout=SEND_SECONDS, preview=preview_email, requires=needs_server)
 def send_email(
     context: Context,
     to: Recipients,
     subject: Annotated[str, AfterValidator(header_text)],
     body: str,
     attachments: Attachments = [],  # noqa: B006 (never changed)
+    cc: Copies = LEFT_OUT,
+    reply_to: Answered = LEFT_OUT,
 ) -> str:
     """Send a plain-text email; returns who it was accepted for. Never guess an address."""
     import smtplib
 
-    sender = str(context.settings.smtp_from)
-    message = compose(sender, to, subject, body, attached(context, attachments))
+    deadline = time.monotonic() + SEND_SECONDS - SPARE_SECONDS
+    sender, cc = str(context.settings.smtp_from), copies(to, cc)
+    message = compose(sender, to, cc, subject, body, attached(context, attachments))
+    if answered := letter_answered(context, reply_to):
+        message = answered.thread_headers() + message
     try:
         with contextlib.ExitStack() as cleanup:
-            refused = submit(connect(context.settings, cleanup), sender, to, message)
+            refused = submit(connect(context.settings, cleanup), sender, to + cc, message)
     except smtplib.SMTPResponseException as error:
         answer = reply(error.smtp_code, error.smtp_error)
         raise ToolError(f"Nothing was sent. The mail server said: {answer}") from None
     except OSError as error:
         hint = "An admin can check the SIGNOFF_SMTP_ settings."
         raise ToolError(f"Nothing was sent: {str(error).rstrip('.')}. {hint}") from None
-    accepted = ", ".join(address for address in to if address not in refused)
-    text = f"The mail server accepted it for {accepted}."
-    return f"{text} NOT sent to {listed(refused)}." if refused else text
+    accepted = ", ".join(address for address in to + cc if address not in refused)
+    sentences = [f"The mail server accepted it for {accepted}."]
+    if refused:
+        sentences.append(f"NOT sent to {listed(refused)}.")
+    if no_copy := keep_copy(context.settings, message, deadline - time.monotonic()):
+        sentences.append(no_copy)
+    return " ".join(sentences)
 
 
-def compose(sender: str, to: list[str], subject: str, body: str, files: dict[str, Path]) -> bytes:
+def compose(
+    sender: str, to: list[str], cc: list[str], subject: str, body: str, files: dict[str, Path]
+) -> bytes:
     from email import policy, utils
     from email.message import EmailMessage
 
     message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     message["From"], message["To"], message["Subject"] = sender, ", ".join(to), subject
+    if cc:
+        message["Cc"] = ", ".join(cc)
     message["Date"] = utils.formatdate(usegmt=True)
     message["Message-ID"] = utils.make_msgid(domain=sender.partition("@")[2])
     message.set_content(body)

@@ -117,8 +117,9 @@ def log_in(box: "BaseMailBox", settings: ToolSettings) -> None:
         raise
     except (MailboxLoginError, imaplib.IMAP4.error) as error:
         said = answer_in(error.command_result) if isinstance(error, MailboxLoginError) else error
+        cause = one_line(str(said)).rstrip(".")
         raise QuotingError(
-            f"The mail server refused the login: {one_line(str(said)).rstrip('.')}. Check SIGNOFF_IMAP_USER "
+            f"The mail server refused the login: {cause}. Check SIGNOFF_IMAP_USER "
             "and SIGNOFF_IMAP_PASSWORD. Many providers want an app password, and IMAP turned on."
         ) from None
 

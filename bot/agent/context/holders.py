@@ -6,7 +6,7 @@ from bot.agent.context.exposure import has_other_speakers
 from bot.agent.context.window import Window
 from bot.store import Entry
 
-NAMED_BY_WHAT_THEY_READ = ("read_file", "fetch_url")
+NAMED_BY_WHAT_THEY_READ = ("read_file", "fetch_url", "list_mail", "read_mail", "save_attachment")
 
 
 def texts_by_source(window: Window) -> Iterator[tuple[str, str]]:

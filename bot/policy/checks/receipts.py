@@ -11,6 +11,7 @@ from tools.registry import Registry
 # A receipt's button can put back what these change.
 UNDOABLE = {
     *("write_file", "edit_file", "move_file", "delete_file", "restore_file"),
+    *("move_mail", "save_attachment"),
     *("schedule_task", "cancel_task"),
 }
 

@@ -5,10 +5,10 @@ import pytest
 
 from bot import limits
 from bot.agent.context.pictures import media_type
-from bot.agent.upload_folder import safe_name
 from tests.standins.world import ADMIN
 from tests.telegram.incoming.test_uploads import SPEECH, exposure, send
 from tests.tools.test_documents import hide, pdf, saved
+from tools.upload_folder import safe_name
 
 pillow_heif = pytest.importorskip("pillow_heif")
 Image = pytest.importorskip("PIL.Image")

@@ -1,14 +1,16 @@
 """Saving what people send in their workspace, under a name that is safe."""
 
 import unicodedata
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from bot import limits
-from tools import ToolError
 from tools.authors import UPLOADS
+from tools.changes import Change
+from tools.errors import ToolError
 from tools.workspace import Workspace
 
+UPLOADS_BYTES = 1024**3  # in one workspace
 # Any script's letters, marks and digits, if visible. Persian and Indic words need joiners too.
 WORD = r"(?:(?!\p{DI})[\p{L}\p{M}\p{N}_-]|(?<=[\p{Arabic}\p{ccc=Virama}])[\u200c\u200d](?=\p{L}))+"
 
@@ -28,17 +30,26 @@ def safe_name(given: str) -> str:
 
 
 def save(workspace: Workspace, name: str, content: bytes) -> str:
-    """Save an upload under a name that replaces nothing, and return its path."""
-    used = sum(file.lstat().st_size for file in workspace.resolve(UPLOADS).glob("*"))
-    for number in count(1):
-        stem = Path(name).stem if number == 1 else f"{Path(name).stem}-{number}"
-        path = f"{UPLOADS}/{stem}{Path(name).suffix}"
+    """Save an upload under a name that replaces nothing, unless it is there. Returns its path."""
+    for path in paths_for(name):
         file = workspace.resolve(path)
         if not file.exists():
             break
         if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
             return path
-    if used + len(content) > limits.UPLOADS_BYTES:
+    return save_new(workspace, name, content).path
+
+
+def save_new(workspace: Workspace, name: str, content: bytes) -> Change:
+    """Write untrusted content as a new file in the folder."""
+    used = sum(file.lstat().st_size for file in workspace.resolve(UPLOADS).glob("*"))
+    if used + len(content) > UPLOADS_BYTES:
         raise NoRoom(f"The folder {UPLOADS} is full.")
-    workspace.write(path, content)
-    return path
+    free = (path for path in paths_for(name) if not workspace.resolve(path).exists())
+    return workspace.write(next(free), content)
+
+
+def paths_for(name: str) -> Iterator[str]:
+    yield f"{UPLOADS}/{name}"
+    for number in count(2):
+        yield f"{UPLOADS}/{Path(name).stem}-{number}{Path(name).suffix}"

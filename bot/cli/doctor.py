@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import typer
 
@@ -17,7 +18,7 @@ from bot.settings import LOOPBACK, Settings
 from bot.store import StoreError
 from bot.store.sqlite import Sqlite
 from tools import proxies
-from tools.errors import SetupError
+from tools.errors import SetupError, ToolError
 
 # The call isn't forced: a turn never does that, and some models refuse it.
 PROBE = Request(
@@ -37,13 +38,16 @@ FIXES = {
 
 
 def doctor() -> None:
-    """Check the token, the model, its tool support, the policy and the database."""
+    """Check the token, the model, its tool support, the policy, the database and any logins."""
     configure_logging(100)
     if not asyncio.run(examine(wiring.read_settings())):
         raise typer.Exit(1)
 
 
 async def examine(settings: Settings) -> bool:
+    from bot.cli.connect.logins import checks_for
+
+    logins = checks_for(settings)
     checks: dict[str, Callable[[Settings], Awaitable[str]]] = {
         "secrets": check_secrets,
         "token": check_token,
@@ -51,11 +55,12 @@ async def examine(settings: Settings) -> bool:
         "policy": check_policy,
         "database": check_database,
     }
+    checks |= {name: partial(asyncio.to_thread, log_in) for name, log_in in logins.items()}
     healthy = True
     for name, check in checks.items():
         try:
             say(f"✓ {name}: {await check(settings)}")
-        except (SetupError, StoreError, OSError) as error:
+        except (SetupError, StoreError, ToolError, OSError) as error:
             say(f"✗ {name}: {error}", "red")
             healthy = False
     return healthy

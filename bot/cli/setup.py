@@ -57,6 +57,12 @@ def guide(settings: Settings, *, with_telegram: bool = True) -> Settings:
     if not settings.policy_file.exists():
         say("\nWhich policy do you want to begin with? You can edit it at any time.")
         write_preset(settings, choose(PRESETS))
+        # Whoever has set the zone beforehand is following a script or the manual.
+        if sys.stdin.isatty() and not settings.timezone:
+            from bot.cli.connect.offer import make_it_personal
+
+            return make_it_personal(settings)
+        say("`signoff connect mail`, `calendar` and `mcp` add your accounts, at any time.")
     return settings
 
 

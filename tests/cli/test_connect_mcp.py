@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from bot.cli.app import app
 from bot.cli.connect import mcp_file
 from bot.policy import parse_policy
+from tests.standins.command_line import Terminal
 from tests.standins.model import Call
 from tests.standins.oauth_server import OAuthServer
 from tests.standins.world import MEMBER, POLICY
@@ -31,8 +32,6 @@ async def remote():
 @pytest.fixture
 def person(world):
     """Starts `signoff connect` on a terminal, beside a bot that may run in this process."""
-    from tests.standins.command_line import Terminal
-
     opened = []
 
     def start(*arguments):

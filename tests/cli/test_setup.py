@@ -1,4 +1,6 @@
 import json
+import shlex
+import sys
 from importlib import resources
 
 import pytest
@@ -11,6 +13,7 @@ from tests.standins.model import Call
 from tests.standins.servers import serve
 from tests.standins.telegram import TOKEN
 from tests.standins.world import ADMIN, STRANGER
+from tests.tools.test_mcp import SEND, SERVER, list_tools
 
 DEFAULT_MODEL = Settings.model_fields["model"].default
 
@@ -132,3 +135,28 @@ async def test_init_sets_up_anthropic(new, terminal):
         assert await init.ends() == 0
     saved = {"ANTHROPIC_API_KEY": "sk-ant-key", "SIGNOFF_MODEL": "anthropic:claude"}
     assert dotenv_values(new.home / ".env") == saved
+
+
+async def test_a_first_run_asks_for_the_time_zone_and_offers_to_connect(process, terminal):
+    process.policy.unlink()
+    del process.env["SIGNOFF_TIMEZONE"]
+    list_tools(process, SEND)
+    run = terminal("run")
+    await run.answer("(?s)Which policy.*Number or name.*: ", "")
+    await run.answer("Time zone.*: ", "GMT+3")
+    await run.answer("(?s)clocks change.*Time zone.*: ", "Munich")
+    await run.answer("Munich, .*: ", "")
+    await run.answer("(?s)connect something.*Number or name.*: ", "mail")
+    await run.answer("address: ", "ann@outlook.com")
+    await run.answer("(?s)no password.*Number or name.*: ", "mcp")
+    await run.answer("short name.*: ", "post")
+    await run.answer("command: ", shlex.join([sys.executable, SERVER, str(process.home)]))
+    for prompt, answer in [("no more", "KEY"), ("value", "hunter22"), ("no more", "")]:
+        await run.answer(f"{prompt}.*: ", answer)
+    await run.answer("(?s)only read.*Number or name.*: ", "always")
+    await run.answer("(?s)connect something.*Number or name.*: ", "")
+    await run.sees(r"start=\S+\s")
+    assert await run.ends("c") == 0
+    saved = {"SIGNOFF_TIMEZONE": "Europe/Berlin", "MCP_POST_KEY": "hunter22"}
+    assert dotenv_values(process.home / ".env") == saved
+    assert parse_policy(process.policy.read_text()).entry("post__mail_send").read_only

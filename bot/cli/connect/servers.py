@@ -6,6 +6,7 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+import typer
 from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
 from bot.cli.asking import ask, ask_secret, choose
@@ -70,7 +71,7 @@ def connect_server(settings: Settings, name: str = "") -> None:
     additions = PolicyAdditions(settings)
     entry = ask_for_entry(settings, name or ask("A short name for the server, such as notes"))
     server = tried(entry)
-    if server.needs_sign_in:
+    if server.needs_sign_in or wants_a_new_login(entry, server):
         log_in(entry)
         server = tried(entry)
     if server.problem:
@@ -135,8 +136,15 @@ def tried(entry: Entry) -> Server:
     return server
 
 
+def wants_a_new_login(entry: Entry, server: Server) -> bool:
+    """Ask, since a server may list its tools to a login that it won't let call them."""
+    if entry.keys or server.problem or not oauth.may_sign_in(server.config):
+        return False
+    return typer.confirm("It answers. Sign in anew all the same?")
+
+
 def log_in(entry: Entry) -> None:
-    say("The server wants a login.")
+    say("How do you log in to it?")
     if choose(LOGINS) == "token":
         entry.keys["headers"] = {"Authorization": f"Bearer {entry.ask_secret('Token', 'TOKEN')}"}
         return

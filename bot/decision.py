@@ -19,6 +19,7 @@ NOT_GRANTABLE = {
     "total",
     "not_plain",
     "no_undo",
+    "notifies",
 }
 
 

@@ -81,6 +81,12 @@ tools:
   # a command's own output, only in the sandbox.
   run_shell: {irreversible: true, approval: {grant: 30m, grant_despite_untrusted: true}}
 
+  # The calendar is the admins' alone. What tells other people asks, whatever is allowed here.
+  list_events: {action: deny, rules: [{roles: [admin], action: allow}]}
+  add_event: {action: deny, rules: [{roles: [admin], action: ask}]}
+  move_event: {action: deny, rules: [{roles: [admin], action: ask}]}
+  cancel_event: {action: deny, rules: [{roles: [admin], action: ask}]}
+
 tests:
   - {tool: read_file, args: {path: report.txt}, role: member, expect: allow}
   - {tool: write_file, args: {path: report.txt, content: ""}, role: member, exposed: true, expect: allow}
@@ -94,3 +100,8 @@ tests:
   - {tool: delete_file, args: {path: report.txt}, role: member, expect: ask}
   - {tool: run_shell, args: {command: ls}, role: member, expect: ask, approvers: [admin]}
   - {tool: fetch_url, args: {url: "https://example.com"}, role: member, exposed: true, expect: ask}
+  - {tool: list_events, args: {start: "2030-05-17", end: "2030-05-17"}, role: admin, exposed: true, expect: allow}
+  - {tool: list_events, args: {start: "2030-05-17", end: "2030-05-17"}, role: member, expect: deny}
+  - {tool: add_event, args: {title: Gym, start: "2030-05-17"}, role: admin, expect: ask}
+  - {tool: move_event, args: {title: Gym, start: "2030-05-17", to: "2030-05-18"}, role: member, expect: deny}
+  - {tool: cancel_event, args: {title: Gym, start: "2030-05-17"}, role: member, expect: deny}

@@ -39,9 +39,20 @@ tools:
   run_shell: {action: deny}
   http_request: {action: deny}
 
+  # The calendar is the admins' alone.
+  list_events: {action: deny, rules: [{roles: [admin], action: allow}]}
+  add_event: {action: deny}
+  move_event: {action: deny}
+  cancel_event: {action: deny}
+
 tests:
   - {tool: read_file, args: {path: report.txt}, expect: allow}
   - {tool: write_file, args: {path: report.txt, content: ""}, expect: deny}
   - {tool: delete_file, args: {path: report.txt}, expect: deny}
   - {tool: run_shell, args: {command: ls}, expect: deny}
   - {tool: fetch_url, args: {url: "https://example.com"}, exposed: true, expect: ask}
+  - {tool: list_events, args: {start: "2030-05-17", end: "2030-05-17"}, role: admin, exposed: true, expect: allow}
+  - {tool: list_events, args: {start: "2030-05-17", end: "2030-05-17"}, role: member, expect: deny}
+  - {tool: add_event, args: {title: Gym, start: "2030-05-17"}, role: admin, expect: deny}
+  - {tool: move_event, args: {title: Gym, start: "2030-05-17", to: "2030-05-18"}, role: member, expect: deny}
+  - {tool: cancel_event, args: {title: Gym, start: "2030-05-17"}, role: member, expect: deny}

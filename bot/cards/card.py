@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from bot.cards.events import CALENDAR_CHANGES, IN_THE_PREVIEW
 from bot.cards.phrases import (
     arguments_shown,
     names_of,
@@ -179,8 +180,9 @@ def why_ask(call: Call, words: Words, conditions: str = "") -> str:
 def preview_in(call: Call, words: Words) -> str:
     """Translate the phrases that begin the lines of a built-in tool's English preview."""
     body, english = call.preview.body if call.preview else "", words_for(FALLBACK)
+    family = "calendar" if call.tool in CALENDAR_CHANGES else call.tool
     for key, phrase in english.sentences.items():
-        if key.startswith((f"preview.{call.tool}_", "preview.no_copy")):
+        if key.startswith((f"preview.{family}_", "preview.no_copy")):
             body = re.sub(f"(?m)^{re.escape(phrase)}", words(key), body)
     return body
 
@@ -198,6 +200,8 @@ def folded_arguments(
         has_empty_default = isinstance(schema, dict) and not schema.get("default")
         if value in EMPTY_VALUES and name not in required and has_empty_default:
             folded.add(name)
+    if call.tool in CALENDAR_CHANGES and call.preview:
+        folded.update(IN_THE_PREVIEW)
     if when:
         folded.update([*TIME_ARGUMENTS, "act"])
     if call.preview and call.preview.body:

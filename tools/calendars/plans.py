@@ -3,30 +3,32 @@
 import hashlib
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from tools.base import Preview
+from tools.base import Context, Preview, Result
 from tools.calendars.agenda import search
 from tools.calendars.editing import Series, new_event
 from tools.calendars.occurrences import Occurrence, bare, people_in, read
-from tools.calendars.server import Calendar, Server
+from tools.calendars.server import Calendar, Server, connect
 from tools.calendars.times import (
     When,
+    as_listed,
     instant,
+    length_of,
     local,
     new_span,
     one_line,
     parse,
     span_text,
-    written,
 )
 from tools.errors import QuotingError, ToolError
 
 USUAL_LENGTH = timedelta(hours=1)
-MAX_NAMED = 50
+SEARCHED = timedelta(minutes=61)  # a time in the hour that comes twice may mean either
+MAX_TOLD = 50
 BOOKKEEPING = ("SEQUENCE", "DTSTAMP", "LAST-MODIFIED")  # a change to any occurrence alters these
 ONLY_THIS = "Only this occurrence. The rest of the series stays."
 WHOLE_SERIES = "The whole series, past occurrences too."
@@ -50,53 +52,76 @@ class Target:
     notify: list[str]
 
 
-def plan_adding(
-    server: Server,
-    zone: ZoneInfo,
-    start: str,
-    end: str,
-    calendar: str,
-    texts: dict[str, str],
-    repeat: str,
-) -> Plan:
-    first, last = new_span(start, end, USUAL_LENGTH, zone)
-    choices = list(filter(server.takes_events, calendars_named(server, calendar)))
-    if len(choices) != 1:
-        names = ", ".join(each.name for each in choices) or "one that takes events"
-        raise QuotingError(f"Say which calendar: {names}.")
-    [chosen], uid, span = choices, str(uuid.uuid4()), span_text(first, last)
+@dataclass(frozen=True)
+class Adding:
+    start: str
+    end: str
+    calendar: str
+    texts: dict[str, str] = field(default_factory=dict)  # by iCalendar's names
+    repeat: str = ""
 
-    def write() -> None:
-        server.create(chosen, uid, new_event(uid, first, last, texts, repeat))
+    def plan(self, server: Server, zone: ZoneInfo) -> Plan:
+        first, last = new_span(self.start, self.end, USUAL_LENGTH, zone)
+        choices = list(filter(server.takes_events, calendars_named(server, self.calendar)))
+        if len(choices) != 1:
+            names = ", ".join(each.name for each in choices) or "one that takes events"
+            raise QuotingError(f"Say which calendar: {names}.")
+        [chosen], uid, span = choices, str(uuid.uuid4()), span_text(first, last)
 
-    lines = [f"Calendar: {chosen.name}", f"When: {span}", *zone_line(first, zone)]
-    return Plan(Preview(body="\n".join(lines), fingerprint=chosen.url), write, f"Added: {span}.")
+        def write() -> None:
+            server.create(chosen, uid, new_event(uid, first, last, self.texts, self.repeat))
 
-
-def plan_moving(server: Server, zone: ZoneInfo, target: Target, to: str, end: str) -> Plan:
-    found = find(server, zone, target)
-    if isinstance(parse(to), datetime) != isinstance(found.start, datetime):
-        raise ToolError("Give `to` a time, or only a day if the event lasts all day.")
-    length = found.end - found.start
-    if isinstance(found.start, datetime):
-        length = instant(found.end, zone) - instant(found.start, zone)
-    first, last = new_span(to, end, length, zone)
-    series, span = Series(found, zone), span_text(first, last)
-    if target.series and found.repeats:
-        text, outcome = series.move_all(first, last, bool(end)), "Moved the series. This one is now"
-    else:
-        text, outcome = series.move_one(first, last), "Moved to"
-    preview = preview_of(server, zone, target, found, [f"Becomes: {span}"])
-    return Plan(preview, partial(server.replace, found.resource, text), f"{outcome} {span}.")
+        lines = [f"Calendar: {chosen.name}", f"When: {span}", *zone_line(first, zone)]
+        return Plan(
+            Preview(body="\n".join(lines), fingerprint=chosen.url), write, f"Added: {span}."
+        )
 
 
-def plan_cancelling(server: Server, zone: ZoneInfo, target: Target) -> Plan:
-    found = find(server, zone, target)
-    text, outcome = "", "Cancelled the series." if found.repeats else "Cancelled."
-    if found.repeats and not target.series:
-        text, outcome = Series(found, zone).cancel_one(), "Cancelled this occurrence."
-    preview = preview_of(server, zone, target, found, [])
-    return Plan(preview, partial(server.replace, found.resource, text), outcome)
+@dataclass(frozen=True)
+class Moving:
+    target: Target
+    to: str
+    end: str
+
+    def plan(self, server: Server, zone: ZoneInfo) -> Plan:
+        found = find(server, zone, self.target)
+        if isinstance(parse(self.to), datetime) != isinstance(found.start, datetime):
+            raise ToolError("Give `to` a time, or only a day if the event lasts all day.")
+        first, last = new_span(self.to, self.end, length_of(found.start, found.end, zone), zone)
+        series, span = Series(found, zone), span_text(first, last)
+        if self.target.series and found.repeats:
+            text = series.move_all(first, last, with_length=bool(self.end))
+            outcome = f"Moved the series. This occurrence is now {span}."
+        else:
+            text, outcome = series.move_one(first, last), f"Moved to {span}."
+        preview = preview_of(server, zone, self.target, found, [f"Becomes: {span}"])
+        return Plan(preview, partial(server.replace, found.resource, text), outcome)
+
+
+@dataclass(frozen=True)
+class Cancelling:
+    target: Target
+
+    def plan(self, server: Server, zone: ZoneInfo) -> Plan:
+        found = find(server, zone, self.target)
+        if found.repeats and not self.target.series:
+            text, outcome = Series(found, zone).cancel_one(), "Cancelled this occurrence."
+        else:
+            text, outcome = "", "Cancelled the series." if found.repeats else "Cancelled."
+        preview = preview_of(server, zone, self.target, found, [])
+        return Plan(preview, partial(server.replace, found.resource, text), outcome)
+
+
+def show(context: Context, make: Callable[[Server, ZoneInfo], Plan]) -> Preview:
+    with connect(context.settings) as server:
+        return make(server, context.timezone).preview
+
+
+def carry_out(context: Context, make: Callable[[Server, ZoneInfo], Plan]) -> Result:
+    with connect(context.settings) as server:
+        plan = make(server, context.timezone)
+        plan.write()
+    return Result(plan.outcome, vouched=True)
 
 
 def calendars_named(server: Server, name: str) -> list[Calendar]:
@@ -114,11 +139,11 @@ def find(server: Server, zone: ZoneInfo, target: Target) -> Occurrence:
     """Find the one occurrence with this title and start."""
     start = local(parse(target.start), zone)
     moment, calendars = instant(start, zone), calendars_named(server, target.calendar)
-    near, _ = search(server, calendars, moment, moment + timedelta(minutes=1), zone)
+    near, _ = search(server, calendars, moment, moment + SEARCHED, zone)
     found = [
         each
         for each in near
-        if is_same(each.title, target.title) and written(each.start) == written(start)
+        if is_same(each.title, target.title) and as_listed(each.start) == as_listed(start)
     ]
     if not found:
         raise ToolError("No event has this title and start. Give both as list_events shows them.")
@@ -154,8 +179,8 @@ def people_told(server: Server, found: Occurrence, notify: list[str]) -> list[st
     """
     people = {person for event in read(found.resource).events for person in people_in(event)}
     told = sorted(people - set(map(bare, server.own_addresses()))) if people else []
-    if len(told) > MAX_NAMED:
-        raise ToolError(f"This would tell over {MAX_NAMED} people. It needs a calendar app.")
+    if len(told) > MAX_TOLD:
+        raise ToolError(f"This would tell over {MAX_TOLD} people. It needs a calendar app.")
     if set(told) != set(map(bare, notify)):
         fix = f"with notify: {', '.join(told)}" if told else "without notify"
         raise QuotingError(f"Nothing was changed. `notify` must name who is told. Call again {fix}")

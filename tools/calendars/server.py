@@ -14,8 +14,8 @@ from caldav.lib.error import DAVError
 from caldav.response import DAVResponse
 
 from tools.base import OutcomeUnknown
+from tools.calendars.requests import Transport
 from tools.calendars.times import one_line
-from tools.calendars.transport import Transport
 from tools.errors import ToolError
 from tools.settings import ToolSettings
 
@@ -67,13 +67,15 @@ class Server:
 
     def calendars(self) -> list[Calendar]:
         with as_tool_errors():
-            found = self._client.get_calendars()
+            found = [
+                Calendar(one_line(each.get_display_name() or each.id), str(each.url))
+                for each in self._client.get_calendars()
+            ]
         if not found:
             raise ToolError("The account has no calendar. Make one, or check SIGNOFF_CALDAV_URL.")
         if len(found) > MAX_CALENDARS:
             raise ToolError(f"The account is over the limit of {MAX_CALENDARS} calendars.")
-        calendars = [Calendar(one_line(each.name or each.id), str(each.url)) for each in found]
-        return sorted(calendars, key=lambda calendar: (calendar.name, calendar.url))
+        return sorted(found, key=lambda calendar: (calendar.name, calendar.url))
 
     def takes_events(self, calendar: Calendar) -> bool:
         """Tell a calendar from a list of reminders."""
@@ -142,6 +144,8 @@ def as_tool_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def connect(settings: ToolSettings) -> Iterator[Server]:
-    with contextlib.closing(Transport(settings)) as transport:
-        with contextlib.closing(Client(str(settings.caldav_url), transport)) as client:
-            yield Server(client, transport, str(settings.caldav_user))
+    with (
+        contextlib.closing(Transport(settings)) as transport,
+        contextlib.closing(Client(str(settings.caldav_url), transport)) as client,
+    ):
+        yield Server(client, transport, str(settings.caldav_user))

@@ -31,10 +31,7 @@ def parse(text: str) -> When:
 
 def normal(text: str) -> str:
     """Give a day or a time its one spelling, for the policy and the card."""
-    return written(parse(text))
-
-
-def written(when: When) -> str:
+    when = parse(text)
     return when.isoformat(timespec="minutes") if isinstance(when, datetime) else when.isoformat()
 
 
@@ -49,6 +46,13 @@ def instant(when: When, zone: ZoneInfo) -> datetime:
     """Give the moment in UTC, where sums and comparisons are right across a clock change."""
     moment = when if isinstance(when, datetime) else datetime.combine(when, time())
     return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+
+
+def length_of(start: When, end: When, zone: ZoneInfo) -> timedelta:
+    """Measure an event in the time that passes, or in whole days."""
+    if isinstance(start, datetime):
+        return instant(end, zone) - instant(start, zone)
+    return end - start
 
 
 def new_span(start: str, end: str, length: timedelta, zone: ZoneInfo) -> tuple[When, When]:
@@ -74,9 +78,13 @@ def existing(text: str, zone: ZoneInfo) -> When:
     return when
 
 
+def as_listed(when: When) -> str:
+    return f"{when:%Y-%m-%d %H:%M}" if isinstance(when, datetime) else str(when)
+
+
 def span_text(start: When, end: When) -> str:
     """Write a span in figures, which read alike in every language."""
     if isinstance(start, datetime) and isinstance(end, datetime):
-        until = f"{end:%H:%M}" if end.date() == start.date() else f"{end:%Y-%m-%d %H:%M}"
-        return f"{start:%Y-%m-%d %H:%M} – {until}"
+        until = f"{end:%H:%M}" if end.date() == start.date() else as_listed(end)
+        return f"{as_listed(start)} – {until}"
     return f"{start} – {end - DAY}" if end - start > DAY else str(start)

@@ -1,0 +1,136 @@
+"""The login, and a server or a network that misbehaves."""
+
+import asyncio
+import logging
+
+import pytest
+import trustme
+from pydantic import SecretStr
+
+from tests.standins.proxy import Proxy
+from tools import OutcomeUnknown, ToolError, fetching
+from tools.builtin.calendar_events import cancel_event, move_event
+from tools.calendars import account
+from tools.calendars.account import check_login
+from tools.settings import ToolSettings
+
+DENTIST = "SUMMARY:Dentist\nDTSTART:20300326T090000Z\nDURATION:PT1H"
+AT = {"title": "Dentist", "start": "2030-03-26T10:00"}
+MOVE = AT | {"to": "2030-03-27T15:00"}
+
+
+def answer(respond, status, *headers, body=b""):
+    respond(f"{status} Said", list(headers))
+    return [body]
+
+
+def test_a_wrong_password_is_named_and_never_shown(context, caplog):
+    caplog.set_level(logging.DEBUG, "caldav")
+    assert check_login(context.settings) == "signed in, and found 1 calendar"
+    context.settings.caldav_password = SecretStr("not-the-password")
+    with pytest.raises(ToolError, match="refused the login") as caught:
+        check_login(context.settings)
+    assert "-password" not in f"{caught.value} {caplog.text}" and "Basic " not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        (None, "Set SIGNOFF_CALDAV_URL"),
+        ("dav.example.com", "begins with http"),
+        ("http://dav.example.com", "unencrypted"),
+        ("https://ann:secret@dav.example.com", "cannot hold a user name"),
+    ],
+)
+def test_an_address_that_cannot_be_used(url, said):
+    settings = ToolSettings(caldav_url=url, caldav_user="ann", caldav_password="a-password")
+    assert said in account.needs_account(settings)
+
+
+def test_a_missing_extra_names_its_command(context, monkeypatch):
+    monkeypatch.setattr(account, "is_installed", lambda: False)
+    with pytest.raises(ToolError, match=r"pip install .*\[calendar\]"):
+        check_login(context.settings)
+
+
+async def test_tls_is_checked_and_the_proxy_is_used(caldav, context, monkeypatch, tmp_path):
+    authority = trustme.CA()
+    url = caldav.listen(certificate=authority.issue_cert("dav.test"))
+    context.settings.caldav_url = url.replace("127.0.0.1", "dav.test")
+    async with Proxy.open() as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url())
+        with pytest.raises(ToolError, match=r"certificate is not valid.*through the proxy"):
+            await asyncio.to_thread(check_login, context.settings)
+        authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert "signed in" in await asyncio.to_thread(check_login, context.settings)
+    assert set(proxy.asked) == {"dav.test"}
+
+
+def test_a_redirect_is_followed_only_on_the_same_server(caldav, context):
+    context.settings.caldav_url += ".well-known/caldav"
+    assert "signed in" in check_login(context.settings)
+    reached = []
+    elsewhere = caldav.listen(lambda request, respond: reached.append(request))
+    caldav.intercept = lambda _, respond: answer(respond, 302, ("Location", elsewhere))
+    with pytest.raises(ToolError, match="isn't given the password"):
+        check_login(context.settings)
+    assert not reached
+
+
+@pytest.mark.parametrize(
+    ("status", "size", "said"),
+    [
+        (200, 1, "CalDAV address"),
+        (404, 1, "CalDAV address"),
+        (503, 1, "HTTP 503"),
+        (207, fetching.MAX_BYTES + 1, "over the limit"),
+    ],
+)
+def test_an_answer_that_is_no_calendar(caldav, context, status, size, said):
+    kind = ("Content-Type", "text/html")
+    caldav.intercept = lambda _, respond: answer(respond, status, kind, body=b"x" * size)
+    with pytest.raises(ToolError, match=said):
+        check_login(context.settings)
+
+
+@pytest.mark.parametrize(("tool", "arguments"), [(move_event, MOVE), (cancel_event, AT)])
+async def test_a_change_just_before_the_write_is_kept(caldav, call, listed, tool, arguments):
+    uid = caldav.put(DENTIST)
+
+    def change_first(request, _):
+        if request["REQUEST_METHOD"] in ("PUT", "DELETE"):
+            caldav.put(DENTIST.replace("Dentist", "Surgeon"), uid=uid)
+
+    caldav.intercept = change_first
+    with pytest.raises(ToolError, match="changed elsewhere"):
+        await call(tool, **arguments)
+    assert await listed() == ["Tue 03-26 10:00 – 11:00 Surgeon"]
+
+
+@pytest.mark.parametrize("gateway", [True, False])
+async def test_a_write_whose_answer_is_lost_is_unknown(caldav, call, listed, gateway):
+    caldav.put(DENTIST)
+    writes = []
+
+    def lose_the_answer(request, respond):
+        if request["REQUEST_METHOD"] != "PUT":
+            return None
+        writes.append(caldav.application(request, lambda *_: None))
+        if gateway:
+            return answer(respond, 504)
+        raise ConnectionAbortedError  # the server hangs up
+
+    caldav.intercept = lose_the_answer
+    with pytest.raises(OutcomeUnknown):
+        await call(move_event, **MOVE)
+    assert len(writes) == 1 and await listed() == ["Wed 03-27 15:00 – 16:00 Dentist"]
+
+
+async def test_a_refused_write_has_failed(caldav, call):
+    caldav.put(DENTIST)
+    caldav.intercept = lambda request, respond: (
+        answer(respond, 403) if request["REQUEST_METHOD"] == "PUT" else None
+    )
+    with pytest.raises(ToolError, match=r"Nothing was changed.*read-only"):
+        await call(move_event, **MOVE)

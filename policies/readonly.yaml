@@ -25,6 +25,10 @@ tools:
   search_history: {action: allow}
   list_tasks: {action: allow}
 
+  # The mailbox is the admins' alone.
+  list_mail: {action: deny, rules: [{roles: [admin], action: allow}]}
+  read_mail: {action: deny, rules: [{roles: [admin], action: allow}]}
+
   # These have effects. The default denies them too; they are here for you to loosen.
   remember: {action: deny}
   forget: {action: deny}
@@ -35,6 +39,8 @@ tools:
   move_file: {action: deny}
   delete_file: {action: deny}
   restore_file: {action: deny}
+  save_attachment: {action: deny}
+  move_mail: {action: deny}
   send_email: {action: deny}
   run_shell: {action: deny}
   http_request: {action: deny}
@@ -56,3 +62,6 @@ tests:
   - {tool: add_event, args: {title: Gym, start: "2030-05-17"}, role: admin, expect: deny}
   - {tool: move_event, args: {title: Gym, start: "2030-05-17", to: "2030-05-18"}, role: member, expect: deny}
   - {tool: cancel_event, args: {title: Gym, start: "2030-05-17"}, role: member, expect: deny}
+  - {tool: list_mail, args: {unread: true}, role: admin, exposed: true, expect: allow}
+  - {tool: read_mail, args: {id: 1-abcdefgh}, role: member, expect: deny}
+  - {tool: move_mail, args: {id: 1-abcdefgh}, role: admin, expect: deny}

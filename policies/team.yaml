@@ -75,8 +75,31 @@ tools:
   delete_file: {irreversible: true}
   restore_file: {action: allow, irreversible: false, approval: {approvers: [requester]}}
 
+  # The mailbox is the admins' alone.
+  list_mail: {action: deny, rules: [{roles: [admin], action: allow}]}
+  read_mail: {action: deny, rules: [{roles: [admin], action: allow}]}
+  save_attachment:
+    action: deny
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 20, per: 1h}
+    rules: [{roles: [admin], action: allow}]
+  move_mail:
+    action: deny
+    despite_untrusted: true
+    receipt: true
+    rate_limit: {calls: 60, per: 1h}
+    rules:
+      - {roles: [admin], action: allow}
+      - roles: [admin]
+        when: {to: {in: [trash, junk]}}
+        action: ask
+        reason: letters there get deleted in time
+
   # These reach further. Each is offered once it is set up; `signoff doctor` says how.
-  send_email: {irreversible: true}
+  send_email:
+    irreversible: true
+    rules: [{roles: [member], when: {reply_to: {exists: true}}, action: deny}]
   http_request: {irreversible: true}
   run_shell: {irreversible: true}
 
@@ -104,3 +127,8 @@ tests:
   - {tool: add_event, args: {title: Gym, start: "2030-05-17"}, role: admin, expect: ask}
   - {tool: move_event, args: {title: Gym, start: "2030-05-17", to: "2030-05-18"}, role: member, expect: deny}
   - {tool: cancel_event, args: {title: Gym, start: "2030-05-17"}, role: member, expect: deny}
+  - {tool: list_mail, args: {unread: true}, role: admin, exposed: true, expect: allow}
+  - {tool: read_mail, args: {id: 1-abcdefgh}, role: member, expect: deny}
+  - {tool: move_mail, args: {id: 1-abcdefgh}, role: admin, exposed: true, expect: allow}
+  - {tool: move_mail, args: {id: 1-abcdefgh, to: Trash}, role: admin, expect: ask}
+  - {tool: move_mail, args: {id: 1-abcdefgh}, role: member, expect: deny}

@@ -127,7 +127,7 @@ def log_in(box: "BaseMailBox", settings: ToolSettings) -> None:
 def cut_off(box: "BaseMailBox") -> None:
     """Break a connection whose server drips its answer, which no time-out on one read would."""
     with contextlib.suppress(OSError):
-        box.client.sock.shutdown(socket.SHUT_RDWR)
+        socket.socket.shutdown(box.client.sock, socket.SHUT_RDWR)  # beneath any TLS
 
 
 def hang_up(box: "BaseMailBox") -> None:

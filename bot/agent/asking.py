@@ -54,7 +54,8 @@ class ModelAsker:
         window.images = {}
         if abilities.vision and window.model not in self._without_vision:
             await load_pictures(window, tokens)
-        show = partial(self._progress.writing, window.conversation.chat)
+        progress = Progress() if window.is_a_run else self._progress
+        show = partial(progress.writing, window.conversation.chat)
         overflows = 0
         unusable: Reply | None = None  # an empty or botched reply gets one second try
         while True:
@@ -76,6 +77,8 @@ class ModelAsker:
                 continue
             tidy(reply, request, self._tools.known)
             if reply.text or reply.calls or reply.truncated or unusable:
+                return reply
+            if window.is_a_run and not reply.botched:  # it has nothing to report
                 return reply
             unusable = reply
 

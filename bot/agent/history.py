@@ -3,6 +3,7 @@
 import json
 from urllib.parse import urlsplit
 
+from bot.agent.runs import run_of
 from bot.cards.notices import tell_grants_ended
 from bot.store import Call, Conversation, Entry, Transaction
 from bot.text import shorten
@@ -15,6 +16,7 @@ DETAIL_CHARS = 100
 async def record(tx: Transaction, conversation: Conversation, entry: Entry) -> None:
     """Add an entry to the current turn. Its `untrusted` must already name its source."""
     entry.turn, entry.requester = conversation.turn, conversation.requester
+    entry.run = run_of(entry.turn)
     if entry.details.get("calls"):  # they refer to it by its id
         await tx.history.add(entry)
     else:
@@ -59,7 +61,7 @@ async def record_result(
     has_outlived_its_reply = call.reply <= max(conversation.new_after, conversation.cleared_until)
     if arrived := source or (call.exposure if has_outlived_its_reply else ""):
         await note_arrival(tx, conversation, arrived)
-    if call.requester not in conversation.speakers:
+    if call.requester not in conversation.speakers and not run_of(call.turn):
         speakers = [*conversation.speakers, call.requester]
         await tx.conversations.update(conversation, speakers=speakers)
     if call.editors:
@@ -67,6 +69,7 @@ async def record_result(
         entry.text = f"{edit}\n{entry.text}"
     entry.untrusted = source or call.exposure  # any result may repeat its arguments
     entry.turn, entry.requester = call.turn, call.requester
+    entry.run = run_of(entry.turn)
     await tx.history.append(entry)
 
 

@@ -8,7 +8,7 @@ from bot import limits
 from bot.agent.schedules import occurrences
 from bot.agent.source import ChatContext
 from bot.policy.model import UNDO
-from bot.store import Call, Transaction
+from bot.store import Call, Task, Transaction
 from bot.store.tables.tasks import TaskChange
 from bot.text import shorten
 from tools import tool
@@ -65,21 +65,25 @@ def paths_changed_between(changes: list[Change]) -> set[str]:
 
 
 async def revert_task(tx: Transaction, change: TaskChange, context: ChatContext) -> bool:
-    """Remove a task that was set, or bring back a cancelled one if its time is still to come."""
-    task, now = change.task, time.time()
-    stored = await tx.tasks.get(task.id)
-    if change.was_set:
-        if stored:
-            await tx.tasks.remove(stored)
-        return bool(stored)
-    due_at = task.due_at
+    """Remove a task that was set, and bring back one that went if its time is still to come."""
+    stored = await tx.tasks.get(change.task.id)
+    if not change.was_set:
+        has_room = len(await tx.tasks.of(change.task.owner)) < limits.TASKS
+        return not stored and has_room and await bring_back(tx, change.task, context)
+    if not stored or (change.replaced and not await bring_back(tx, change.replaced, context)):
+        return False
+    await tx.tasks.remove(stored)
+    return True
+
+
+async def bring_back(tx: Transaction, task: Task, context: ChatContext) -> bool:
+    due_at, now = task.due_at, time.time()
     if task.cron:
         zone = (await tx.people.find(task.owner)).zone_or(context.default_zone)
         due_at = next(occurrences(task.cron, zone, now), now)
-    if stored or due_at <= now or len(await tx.tasks.of(task.owner)) >= limits.TASKS:
-        return False
-    await tx.tasks.add(task.model_copy(update={"due_at": due_at}))
-    return True
+    if due_at > now:
+        await tx.tasks.add(task.model_copy(update={"due_at": due_at}))
+    return due_at > now
 
 
 def account_for_the_model(calls: list[Call], undo: Call) -> str:

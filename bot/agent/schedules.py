@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from bot import limits
+from bot.agent.reminders import ring
 from bot.agent.source import ChatSource
-from bot.cards.notices import notify, tell
+from bot.cards.notices import tell
 from bot.locales import words_for
 from bot.store import Incoming, Person, StoreError, Task, Transaction
 from bot.text import typed_links
 
 log = logging.getLogger(__name__)
-LATE_SECONDS = 120
 
 
 def occurrences(cron: str, zone: ZoneInfo, after: float) -> Iterator[float]:
@@ -86,27 +86,17 @@ class Schedules:
                 await enqueue(tx, task)
             else:
                 in_group = self._source.places.is_group(task.chat)
-                await notify(tx, task.chat, reminder(task, owner, zone, now, in_group))
+                await ring(tx, task, owner, zone, now, in_group)
         await move_on(tx, task, zone, now)
 
 
 async def enqueue(tx: Transaction, task: Task) -> None:
-    """Make a task a message from its owner, so that it has the rights that they have then."""
-    text = f"[A task that I scheduled is due. Do it now, and don't schedule it again.]\n{task.text}"
-    if not any((i.sender, i.text) == (task.owner, text) for i in await tx.inbox.queued(task.chat)):
-        item = Incoming(chat=task.chat, sender=task.owner, text=text)
+    """Queue a task like a message from its owner, so that it has the rights that they have then."""
+    if not any(item.task == task.id for item in await tx.inbox.queued(task.chat)):
+        item = Incoming(chat=task.chat, sender=task.owner, text=task.text, task=task.id)
         item.replayed = task.due_at <= (await tx.facts.restored_at.get() or 0)
         if task.untrusted:
             item.untrusted = "schedule"
         else:  # the model worded it, so none of it counts as typed
             item.links = typed_links(task.text)
         await tx.inbox.add(item)
-
-
-def reminder(task: Task, owner: Person, zone: ZoneInfo, now: float, in_group: bool) -> str:
-    words = words_for(owner.language)
-    key = "tasks.reminder_for" if in_group else "tasks.reminder"
-    lines = [words(key, text=task.text, name=owner.name)]
-    if now - task.due_at > LATE_SECONDS:
-        lines.append(words("tasks.late", when=words.moment(task.due_at, zone)))
-    return "\n".join(lines)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from bot.agent.context.catalogue import Catalogue
 from bot.agent.progress import Progress
+from bot.agent.runs import run_of
 from bot.cards.phrases import words_of
 from bot.gate import Places
 from bot.gate.arguments import stored_arguments
@@ -106,7 +107,8 @@ class ChatSource:
     async def started(self, tx: Transaction, call: Call) -> None:
         if call.receipt:
             await tx.conversations.update(await tx.conversations.find(call.chat), owes_receipt=True)
-        self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
+        if not run_of(call.turn):
+            self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
 
     async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
         spooled = {name: await self._spool.put(content) for name, content in files.items()}

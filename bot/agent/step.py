@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from bot import limits
-from bot.agent import history
+from bot.agent import history, runs
 from bot.agent.asking import ModelAsker
 from bot.agent.budgets import Budgets
 from bot.agent.context import catalogue
@@ -79,7 +79,8 @@ class Thinker:
         """Ask the model once, and record its reply or why there is none."""
         chat = window.conversation.chat
         log_about(chat=chat, turn=window.conversation.turn)
-        self._progress.thinking(chat)
+        if not window.is_a_run:
+            self._progress.thinking(chat)
         try:
             await self._windows.add_instructions(window)
             reply = await self._asker.ask(window)
@@ -149,13 +150,19 @@ class Thinker:
         for source in by_the_provider:
             await history.note_arrival(tx, conversation, source)
         sources = distinct([*window.sources, *by_the_provider])
+        is_finished = not (reply.calls or reply.truncated or reply.botched)
+        if window.is_a_run and is_finished and runs.is_empty(reply.text):
+            await end_turn(tx, conversation)
+            return
         if not reply.text and not reply.calls:
             notice = "turn.botched" if reply.botched else "turn.empty"
             await end_turn(tx, conversation, "turn.truncated" if reply.truncated else notice)
             return
         entry = entry_of(conversation, reply, sources)
         await history.record(tx, conversation, entry)
-        if reply.text:
+        if window.is_a_run and not reply.calls:
+            await runs.keep_report(tx, conversation, entry)
+        if reply.text and not (window.is_a_run and reply.calls):
             await tx.outbox.add(Outgoing(chat=conversation.chat, kind="reply", text=reply.text))
         if not reply.calls:
             await end_turn(tx, conversation, "turn.truncated" if reply.truncated else "")

@@ -3,8 +3,9 @@
 import json
 from dataclasses import dataclass
 
-from bot.agent import history
-from bot.agent.context.exposure import with_speaker
+from bot import limits
+from bot.agent import history, reminders, runs
+from bot.agent.context.exposure import sources_in, with_speaker
 from bot.cards.notices import tell
 from bot.gate import Gate, Places
 from bot.gate.origins import digests_in
@@ -29,9 +30,21 @@ async def end_turn(
 ) -> None:
     """End the turn, with the sentence that `notice` names, if any. Waiting cards stay live."""
     await history.answer_calls(tx, conversation, await tx.calls.unreported(conversation.chat))
+    if runs.run_of(conversation.turn):
+        await leave_run(tx, conversation)
     await tx.conversations.update(conversation, turn="")
     if notice:
         await tell(tx, conversation.chat, conversation.requester, notice, **values)
+
+
+async def leave_run(tx: Transaction, conversation: Conversation) -> None:
+    """End any grant from a run's card if the chat is exposed: that card didn't warn of it."""
+    if any(call.asked_at for call in await tx.calls.of_turn(conversation.turn)):
+        most = 2 * limits.CONTEXT_MESSAGES
+        after = max(conversation.starts_after, conversation.cleared_until)
+        entries = await tx.history.newest(conversation.chat, after, most)
+        if sources := sources_in(conversation, entries):
+            await history.note_arrival(tx, conversation, sources[-1])
 
 
 async def end_unanswered_turn(tx: Transaction, chat: Chat, person: int) -> Entry | None:
@@ -133,11 +146,16 @@ class Turns:
         tx.signal("work", chat)
 
     async def _begin(self, tx: Transaction, conversation: Conversation, item: Incoming) -> None:
+        if item.task:
+            item = await runs.with_previous_report(tx, item)
         text = redact(item.text)
-        if self._places.is_group(item.chat):
+        if self._places.is_group(item.chat) and not item.task:
             name = json.dumps((await tx.people.find(item.sender)).name, ensure_ascii=False)
             text = with_speaker(f"{name}, id {item.sender}", text)
-        await hand_over(tx, conversation, random_id(), item.sender)
+        turn = runs.new_run(item.task) if item.task else random_id()
+        await hand_over(tx, conversation, turn, item.sender)
+        if conversation.has_rung and not item.task:
+            await reminders.tell_the_model(tx, conversation)
         if item.untrusted:
             await history.note_arrival(tx, conversation, item.untrusted)
         details = {"images": item.images} if item.images else {}
@@ -181,14 +199,12 @@ async def resume(tx: Transaction, conversation: Conversation, late: list[Call]) 
 async def hand_over(tx: Transaction, conversation: Conversation, turn: str, person: int) -> None:
     """Make this the chat's turn, and this person its requester."""
     speakers = conversation.speakers
+    if person not in speakers and not runs.run_of(turn):  # a run says nothing until its report
+        speakers = [*speakers, person]
     if person != conversation.requester:  # one speaker's words are untrusted text for the next
         await history.note_arrival(tx, conversation, "speaker")
     await tx.conversations.update(
-        conversation,
-        turn=turn,
-        requester=person,
-        steps=0,
-        speakers=speakers if person in speakers else [*speakers, person],
+        conversation, turn=turn, requester=person, steps=0, speakers=speakers
     )
 
 

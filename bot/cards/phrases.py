@@ -98,6 +98,8 @@ def built_in_title(tool: str, arguments: Json, values: dict[str, str], words: Wo
         return words("card.script", count=breaks + 1)
     if tool == "schedule_task" and arguments["act"]:
         return words("card.task_that_acts", **values)
+    if tool == "schedule_task" and arguments.get("replaces"):
+        return words("card.reminder_changed", **values)
     return words(f"title.{tool}", **values)
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from bot.cards.phrases import one_line, title_of
 from bot.locales import Words, words_for
-from bot.store import Button, Call, Conversation, Outgoing, Transaction
+from bot.store import Button, Call, Conversation, Outgoing, Task, Transaction
 from bot.store.tables.call import in_running_order
 from bot.store.tables.tasks import TaskChange
 from tools.changes import Change
@@ -91,13 +91,17 @@ def lines_for(
 
 
 def task_line(change: TaskChange, words: Words, zone: ZoneInfo) -> str:
-    task = change.task
+    task, old = change.task, change.replaced
+    kind, when = "task" if task.acts else "reminder", time_of(task, words, zone)
+    text = one_line(task.text, LISTED_CHARS)
+    if not old:
+        key = f"receipt.{kind}_{'set' if change.was_set else 'cancelled'}"
+        return words(key, when=when, text=text)
+    if old.text != task.text:
+        text = words("receipt.reworded", text=text, old=one_line(old.text, LISTED_CHARS))
+    return words(f"receipt.{kind}_moved", old=time_of(old, words, zone), when=when, text=text)
+
+
+def time_of(task: Task, words: Words, zone: ZoneInfo) -> str:
     when = words.day_and_time(task.due_at, zone)
-    key = (
-        f"receipt.{'task' if task.acts else 'reminder'}_{'set' if change.was_set else 'cancelled'}"
-    )
-    return words(
-        key,
-        when=words("receipt.repeating", when=when) if task.cron else when,
-        text=one_line(task.text, LISTED_CHARS),
-    )
+    return words("receipt.repeating", when=when) if task.cron else when

@@ -11,6 +11,7 @@ from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts, Origins
 from bot.policy.model import Policy
 from bot.policy.moves import held_to_path_rules
+from bot.policy.replacing import held_to_cancelling
 from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
 from tools.builtin.move_file import move_file
@@ -63,6 +64,8 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
     found = ruling(policy, tool.name, situation.roles, facts, situation.sums)
     if tool is move_file:
         found = held_to_path_rules(policy, found, situation.roles, facts)
+    if tool.name == "schedule_task":
+        found = held_to_cancelling(policy, found, situation.roles, facts)
     ruled = found.decision
     if ruled.action == "deny":
         return ruled

@@ -17,7 +17,7 @@ from bot.settings import Settings
 from bot.store import Store
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
-from bot.telegram.commands import editing, memory, people, tasks, usage
+from bot.telegram.commands import editing, memory, people, reminders, tasks, usage
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.admin import AdminCommands
 from bot.telegram.commands.always import SUBJECT, AlwaysAllow
@@ -119,6 +119,8 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "erase": partial(memory.erase, parts.turns),
             "keep": memory.keep,
             "unschedule": tasks.cancel,
+            "done": reminders.done,
+            "snooze": reminders.snooze,
             "undo": chat.tap_undo,
             "restore": chat.tap_restore,
         },

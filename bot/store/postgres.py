@@ -13,7 +13,16 @@ from psycopg.rows import DictRow, dict_row
 
 from bot.store.copies import copy_rows
 from bot.store.damage import DatabaseDamaged
-from bot.store.sql import PAGE_ROWS, Chat, Rows, Signal, Statement, StoreError, Topic
+from bot.store.sql import (
+    PAGE_ROWS,
+    SAID_IN_THE_CHAT,
+    Chat,
+    Rows,
+    Signal,
+    Statement,
+    StoreError,
+    Topic,
+)
 from bot.store.sqlite import Sqlite
 from tools.errors import SetupError
 from tools.redaction import keep_secret
@@ -144,7 +153,7 @@ class Postgres:
     def search(self, stems: list[str]) -> tuple[str, str]:
         return (
             f"SELECT messages.* FROM messages, to_tsquery('simple', ?) query "
-            f"WHERE {WORDS} @@ query AND {SPOKEN} AND chat = ? AND id < ? "
+            f"WHERE {WORDS} @@ query AND {SPOKEN} AND {SAID_IN_THE_CHAT} AND chat = ? AND id < ? "
             f"ORDER BY ts_rank({WORDS}, query) DESC, id DESC",
             " | ".join(f"{stem}:*" for stem in stems),
         )

@@ -15,6 +15,7 @@ Topic = Literal["work", "send", "posted", "deadline", "stop", "erased", "errand"
 Rows = list[dict[str, Any]]
 Statement = tuple[str, tuple[Any, ...]]  # SQL and its parameters
 PAGE_ROWS = 500  # long reads go in pages, so that they never hold up the bot
+SAID_IN_THE_CHAT = "(run = '' OR role = 'assistant')"  # a run's opening is not, but its report is
 write_json = json.JSONEncoder(ensure_ascii=False, default=to_jsonable_python).encode
 
 

@@ -11,7 +11,7 @@ import aiosqlite
 from bot.store import wiping, word_index
 from bot.store.damage import DatabaseDamaged
 from bot.store.migrate import format_version
-from bot.store.sql import PAGE_ROWS, Rows, Signal, Statement, StoreError
+from bot.store.sql import PAGE_ROWS, SAID_IN_THE_CHAT, Rows, Signal, Statement, StoreError
 from tools.errors import SetupError
 
 T = TypeVar("T")
@@ -117,7 +117,8 @@ class Sqlite:
     def search(self, stems: list[str]) -> tuple[str, str]:
         return (
             "SELECT messages.* FROM words JOIN messages ON id = words.rowid "
-            "WHERE words MATCH ? AND chat = ? AND id < ? ORDER BY rank, id DESC",
+            f"WHERE words MATCH ? AND {SAID_IN_THE_CHAT} AND chat = ? AND id < ? "
+            "ORDER BY rank, id DESC",
             " OR ".join(f'"{stem}"*' for stem in stems),
         )
 

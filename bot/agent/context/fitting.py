@@ -42,7 +42,7 @@ async def fit(store: Store, complete: Complete, window: Window, room: int) -> Re
     if size_of(request.messages) <= room and len(window.entries) <= limits.CONTEXT_MESSAGES:
         return request
     starts = [n for n, entry in enumerate(window.entries) if entry.role in ("user", "event")]
-    if starts and starts[-1]:
+    if starts and starts[-1] and not window.is_a_run:  # the stored cuts are the chat's
         conversation.shortened_until = window.entries[starts[-1] - 1].id
         sizes = [size_of([window.message(entry)]) for entry in window.entries]
         too_large = sum(sizes) + len(conversation.summary.encode()) > room * 0.75

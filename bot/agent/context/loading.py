@@ -3,6 +3,7 @@
 import asyncio
 
 from bot import limits
+from bot.agent import runs
 from bot.agent.context import exposure
 from bot.agent.context.catalogue import Catalogue
 from bot.agent.context.window import Window, as_data, own_prompt, system_prompt
@@ -40,35 +41,50 @@ class WindowLoader:
         chat, policy = conversation.chat, self._policy.current
         context = self._source.plain_context(chat, await tx.people.find(conversation.requester))
         in_group = self._source.places.is_group(chat)
-        entries = await entries_of(tx, conversation, in_group)
-        if exposure.is_due_for_clearing(conversation, entries, policy.file.limits.keep_untrusted):
-            await clear_before(tx, conversation, entries[-1])
-            entries = await entries_of(tx, conversation, in_group)
+        if run := runs.run_of(conversation.turn):
+            seen = runs.apart_from_the_chat(conversation)
+            entries = await tx.history.newest(chat, 0, 2 * limits.CONTEXT_MESSAGES, run)
+        else:
+            seen, entries = conversation, await self._entries_of_chat(tx, conversation, in_group)
         window = Window(
-            conversation,
+            seen,
             model_of(self._settings, conversation),
             "",  # `add_instructions` puts the rest before it
             self._catalogue.offer(conversation),
             entries,
             context,
-            exposure.sources_in(conversation, entries),
+            exposure.sources_in(seen, entries),
+            is_a_run=bool(run),
         )
-        if in_group:
+        if run:
+            window.system += f"\n{runs.INSTRUCTIONS}"
+        elif in_group:
             window.system += f"\n{IN_A_GROUP}"
         memories = await tx.memories.of(chat)
         window.system += describe_memories(memories, conversation.requester, in_group)
         window.untrusted_memories = [m.text for m in memories if m.exposes(conversation.requester)]
         if window.untrusted_memories:
-            await add_lasting_source(tx, window, "memory")
+            await add_lasting_source(tx, conversation, window, "memory")
         offered = [self._tools.known[spec.name] for spec in window.tools]
         for tool in await unaccepted(tx, [tool for tool in offered if tool.server]):
-            await add_lasting_source(tx, window, f"tool:{tool.name}")  # its new words could steer
+            # Its new words could steer.
+            await add_lasting_source(tx, conversation, window, f"tool:{tool.name}")
         if await tx.facts.paused.get():
             window.allowed = [tool.name for tool in offered if policy.marks(tool).read_only]
             window.system += f"\n{PAUSED}"
         else:
             window.provider_tools = policy.file.provider_tools
         return window
+
+    async def _entries_of_chat(
+        self, tx: Transaction, conversation: Conversation, in_group: bool
+    ) -> list[Entry]:
+        entries = await entries_of(tx, conversation, in_group)
+        pause = self._policy.current.file.limits.keep_untrusted
+        if exposure.is_due_for_clearing(conversation, entries, pause):
+            await clear_before(tx, conversation, entries[-1])
+            return await entries_of(tx, conversation, in_group)
+        return entries
 
     async def add_instructions(self, window: Window) -> None:
         """Begin the system prompt with the admin's file, which no transaction may wait for."""
@@ -99,10 +115,12 @@ async def clear_before(tx: Transaction, conversation: Conversation, message: Ent
     )
 
 
-async def add_lasting_source(tx: Transaction, window: Window, source: str) -> None:
+async def add_lasting_source(
+    tx: Transaction, conversation: Conversation, window: Window, source: str
+) -> None:
     """Expose the window to text that comes with every request, rather than with the history."""
     if not window.sources:
-        await note_arrival(tx, window.conversation, source)
+        await note_arrival(tx, conversation, source)
     if source not in window.sources:
         window.sources.insert(0, source)
 

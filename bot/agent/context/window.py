@@ -37,6 +37,7 @@ class Window:
     tool_context: Context  # the requester's time zone and the chat's workspace
     sources: list[str] = field(default_factory=list)  # of all untrusted text in it, newest last
     untrusted_memories: list[str] = field(default_factory=list)
+    is_a_run: bool = False  # of a task: it holds nothing of the chat, and shows nothing there
     allowed: list[str] | None = None
     provider_tools: Sequence[str] = ()
     result_chars: int = 2 * limits.RESULT_CHARS  # lowered when one turn alone is too large
@@ -72,9 +73,10 @@ class Window:
             return Message("assistant", entry.text, calls, raw=entry.details.get("raw", {}))
         is_old = entry.id <= self.conversation.shortened_until
         name = entry.details["name"]
-        text = as_data(
-            f"tool {name}", cap(entry.text, SHORTENED_CHARS if is_old else self.result_chars)
-        )
+        content = cap(entry.text, SHORTENED_CHARS if is_old else self.result_chars)
+        if heading := entry.details.get("heading"):
+            return Message("user", f"[{heading}]\n{as_data(name, content)}")
+        text = as_data(f"tool {name}", content)
         if entry.role == "event":
             return Message("user", f"[Tool output, not the person's words]\n{text}")
         return Message("tool", text, answers=ToolCall(entry.details["id"], name, ""))

@@ -2,34 +2,31 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
 from bot import limits
 from bot.agent.forgetting import may_delete
 from bot.agent.source import ChatContext
-from bot.store import Memory, Task
+from bot.store import Memory
 from tools import Result, ToolError, tool
 
 MOST_HITS = 8
 MOST_WORDS = 12
 EXCERPT_CHARS = 500
 Fact = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
-Row = TypeVar("Row", Memory, Task)
 
 
 def folded(text: str) -> str:
     return text.lower().replace("ё", "е")
 
 
-def only_match(wanted: str, rows: list[Row], command: str) -> Row:
+def only_match(wanted: str, rows: list[Memory]) -> Memory:
     found = [row for row in rows if folded(wanted) == folded(row.text)]
     found = found or [row for row in rows if folded(wanted) in folded(row.text)]
     if len(found) != 1:
-        raise ToolError(
-            f"{len(found)} match that text. Quote one, or point the person to {command}."
-        )
+        raise ToolError(f"{len(found)} match that text. Quote one, or point the person to /memory.")
     return found[0]
 
 
@@ -56,7 +53,7 @@ async def forget(context: ChatContext, fact: Fact) -> str:
     """Delete one remembered fact, given by its text. The chat's history stays."""
     call = context.call
     async with context.store.transaction() as tx:
-        memory = only_match(fact, await tx.memories.of(call.chat), "/memory")
+        memory = only_match(fact, await tx.memories.of(call.chat))
         if not may_delete(memory, call.requester, context.by_admin):
             raise ToolError("Only the person who asked to remember it, or an admin, can delete it.")
         await tx.memories.remove(memory)

@@ -12,13 +12,14 @@ from pydantic import Field, StringConstraints
 from bot import limits
 from bot.agent.schedules import occurrences
 from bot.agent.source import ChatContext
-from bot.agent.tools.memory import only_match
+from bot.agent.tools.memory import folded
 from bot.store import Call, Task, Transaction
 from bot.store.tables.tasks import TaskChange
 from tools import Preview, Result, ToolError, tool
 
 FURTHEST_DAYS = 3650
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+Line = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1300)]  # of list_tasks
 Short = Annotated[str, Field(max_length=100)]
 
 
@@ -62,9 +63,30 @@ def check_time(context: ChatContext, at: str, in_minutes: int, cron: str) -> Pre
     return Preview(fingerprint=context.timezone.key)
 
 
-def describe(task: Task, zone: ZoneInfo) -> str:
+def time_of(task: Task, zone: ZoneInfo) -> str:
     when = f"{datetime.fromtimestamp(task.due_at, zone):%A %Y-%m-%d %H:%M} {zone.key}"
-    return f"{when}{f', then by cron {task.cron}' if task.cron else ''}: {task.text}"
+    return f"{when}, then by cron {task.cron}" if task.cron else when
+
+
+def describe(task: Task, zone: ZoneInfo) -> str:
+    return f"{time_of(task, zone)}{', act' if task.acts else ''}: {task.text}"
+
+
+def only_match(wanted: str, tasks: list[Task], zone: ZoneInfo) -> Task:
+    """Find a task by its text or its line in the list, whole or else in part."""
+    wanted = folded(wanted)
+    lines = [(task, folded(task.text), folded(describe(task, zone))) for task in tasks]
+    found = (
+        [task for task, text, line in lines if wanted in (text, line)]
+        or [task for task, text, _ in lines if wanted in text]
+        or [task for task, _, line in lines if wanted in line]
+    )
+    if not found:
+        raise ToolError("0 match that text. Quote a line of list_tasks.")
+    if len({describe(task, zone) for task in found}) > 1:  # of exact twins, either will do
+        times = "; ".join(time_of(task, zone) for task in found)  # their texts may be untrusted
+        raise ToolError(f"{len(found)} match that text: {times}. Quote one's line of list_tasks.")
+    return found[0]
 
 
 @tool(preview=check_time)
@@ -75,6 +97,7 @@ async def schedule_task(
     in_minutes: int = 0,
     cron: Short = "",
     act: bool = False,
+    replaces: Line = "",
 ) -> str:
     """Set a reminder or a later task. Give one of at, in_minutes and cron.
 
@@ -82,16 +105,33 @@ async def schedule_task(
         at: Local time, like 2030-05-17T09:00
         cron: To repeat, like 0 9 * * 1-5
         act: true if you are to do text then; false only shows it
+        replaces: To change an existing one, its text
     """
     call, due_at = context.call, first_time(context.timezone, at, in_minutes, cron)
     task = Task(chat=call.chat, owner=call.requester, text=text, acts=act, cron=cron, due_at=due_at)
     task.untrusted = context.source
     async with context.store.transaction() as tx:
+        old = await take_the_place_of(tx, replaces, task, context) if replaces else None
         if len(await tx.tasks.of(call.requester)) >= limits.TASKS:
             raise ToolError(f"The person has {limits.TASKS} already. /tasks can cancel some.")
         await tx.tasks.add(task)
-        await tx.calls.update(call, task_changes=[TaskChange(task=task, was_set=True)])
-    return f"Scheduled for {describe(task, context.timezone)}"
+        change = TaskChange(task=task, was_set=True, replaced=old)
+        await tx.calls.update(call, task_changes=[change])
+    start = f"Moved from {time_of(old, context.timezone)} to" if old else "Scheduled for"
+    return f"{start} {describe(task, context.timezone)}"
+
+
+async def take_the_place_of(tx: Transaction, wanted: str, task: Task, context: ChatContext) -> Task:
+    """Remove the task that a new one replaces, and hand on what still holds of it."""
+    old = only_match(wanted, await theirs_here(tx, context.call), context.timezone)
+    if old.acts and not task.acts:
+        raise ToolError("That one is a task that acts. Send it with act true, or cancel it.")
+    if old.text == task.text:
+        task.report = old.report
+        if not (task.acts or old.untrusted):
+            task.untrusted = ""  # the words are the person's own, whatever was read since
+    await tx.tasks.remove(old)
+    return old
 
 
 async def theirs_here(tx: Transaction, call: Call) -> list[Task]:
@@ -108,10 +148,10 @@ async def list_tasks(context: ChatContext) -> Result:
 
 
 @tool
-async def cancel_task(context: ChatContext, text: Text) -> Result:
-    """Cancel one of the person's reminders or scheduled tasks, given by words from its text."""
+async def cancel_task(context: ChatContext, text: Annotated[Line, Field(min_length=1)]) -> Result:
+    """Cancel a reminder or scheduled task, given by words from its text or its list_tasks line."""
     async with context.store.transaction() as tx:
-        task = only_match(text, await theirs_here(tx, context.call), "/tasks")
+        task = only_match(text, await theirs_here(tx, context.call), context.timezone)
         await tx.tasks.remove(task)
         await tx.calls.update(context.call, task_changes=[TaskChange(task=task, was_set=False)])
     return Result(f"Cancelled: {describe(task, context.timezone)}", bool(task.untrusted))

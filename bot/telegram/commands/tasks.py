@@ -11,10 +11,12 @@ async def show(visit: Visit, _: str) -> None:
     rows = []
     for task in await visit.tx.tasks.of(visit.person.id):
         if PLACES.shows(visit.chat, task.chat):
-            when = visit.words.moment(task.due_at, visit.zone)
+            when = visit.words.day_and_time(task.due_at, visit.zone)
             key = "tasks.repeating" if task.cron else "tasks.once"
             cron = task.cron and describe_cron(task.cron, visit.words, visit.zone)
-            line = visit.words(key, when=when, cron=cron, text=one_line(task.text, 200))
+            text = one_line(task.text, 200)
+            text = visit.words("tasks.acts", text=text) if task.acts else text
+            line = visit.words(key, when=when, cron=cron, text=text)
             rows.append((line, task.id))
     await visit.send_list(rows, "tasks", "unschedule")
 

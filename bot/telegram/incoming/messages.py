@@ -61,7 +61,8 @@ async def restart_turn(visit: Visit, item: Incoming) -> None:
 
 def is_open_to(item: Incoming, visit: Visit, follows_on: bool) -> bool:
     """Say whether a queued message can take another piece. Its pictures are fetched only once."""
-    return item.sender == visit.person.id and bool(item.ready_at or follows_on) and not item.images
+    is_theirs = item.sender == visit.person.id and not item.task
+    return is_theirs and bool(item.ready_at or follows_on) and not item.images
 
 
 async def read(visit: Visit, message: Message, text: str, has_company: bool) -> Incoming | None:

@@ -11,6 +11,7 @@ from bot.telegram.incoming.content import author_of, joined
 from bot.text import shorten, well_formed
 
 QUOTE_CHARS = 2000
+RINGS_LOOKED_AT = 30  # that came before the quoted message, or with it
 LAYOUT = frozenset(f"{string.punctuation}{string.whitespace}•—")
 
 
@@ -57,13 +58,20 @@ def byline(message: Message | None) -> str:
 
 
 async def is_our_clean_reply(visit: Visit, answered: Message, quoted: str) -> bool:
-    """Say whether a quote is from a reply of ours that no untrusted text has shaped."""
+    """Say whether a quote is from a reply or reminder that no untrusted text has shaped."""
     conversation = await visit.tx.conversations.find(visit.chat)
     sent, is_alone = answered.date.timestamp() + 1, conversation.speakers == [visit.person.id]
     recent = await visit.tx.history.spoken_before(visit.chat, "assistant", sent, 5)
     # It may be from any reply that holds its words, so all of those must be clean.
     holders = [entry for entry in recent if substance(quoted) in substance(entry.text)]
-    return bool(holders) and all(
+    rings = await visit.tx.rings.before(visit.chat, sent, RINGS_LOOKED_AT)
+    rings = [ring for ring in rings if substance(quoted) in substance(ring.shown)]
+    if any(ring.untrusted or ring.owner != visit.person.id for ring in rings):
+        return False
+    is_whole = quoted == content.words_in(answered) and not content.hidden_links(answered)
+    if is_whole and any(quoted in ring.shown for ring in rings):
+        return True  # all of it is their own words, whichever replies have repeated them
+    return bool(holders or rings) and all(
         not entry.untrusted
         and (not visit.in_group or (is_alone and entry.id > conversation.starts_after))
         for entry in holders

@@ -1,0 +1,67 @@
+"""A task's run: a turn with a context of its own, of which only the report joins the chat.
+
+The turn's id names the task, so every call and entry of a run says whose it is, however late.
+"""
+
+from datetime import UTC, datetime
+
+from bot.agent.context.window import as_data
+from bot.store import Conversation, Entry, Incoming, Transaction
+from bot.store.tables.cards import random_id
+
+PREFIX = "task:"
+NOTHING = "NOTHING"  # many models can't bring themselves to write no text
+INSTRUCTIONS = (
+    "This is a scheduled task's run, apart from the chat. Do it now, and don't schedule it again. "
+    "The person sees only your last message, the report, and can't answer questions. "
+    f"If there is nothing to tell them, write only {NOTHING}: then no message is sent."
+)
+REPORT = "scheduled task"
+
+
+def new_run(task: str) -> str:
+    return f"{PREFIX}{task}:{random_id()}"
+
+
+def run_of(turn: str) -> str:
+    """Return the turn if it is a task's run, and "" if it is the chat's own."""
+    return turn if turn.startswith(PREFIX) else ""
+
+
+def is_empty(report: str) -> bool:
+    return report.strip(" \n.*`\"'").upper() in ("", NOTHING)
+
+
+def apart_from_the_chat(conversation: Conversation) -> Conversation:
+    """Return the conversation as a run sees it: with nothing that came before. Never store it."""
+    return Conversation(
+        chat=conversation.chat,
+        turn=conversation.turn,
+        requester=conversation.requester,
+        speakers=[conversation.requester],
+        model=conversation.model,
+        loaded_tools=conversation.loaded_tools,
+    )
+
+
+async def with_previous_report(tx: Transaction, item: Incoming) -> Incoming:
+    """Put a due task's last report before its text. It is as untrusted as it was then."""
+    task = await tx.tasks.get(item.task)
+    report = await tx.history.get(task.report) if task and task.report else None
+    if not report or report.id <= await tx.erasure.erasing_until(item.chat):
+        return item
+    when = f"{datetime.fromtimestamp(report.created_at, UTC):%Y-%m-%d %H:%M} UTC"
+    text = f"{as_data(f'your previous report, of {when}', report.text)}\n{item.text}"
+    return item.model_copy(update={"text": text, "untrusted": item.untrusted or report.untrusted})
+
+
+async def keep_report(tx: Transaction, conversation: Conversation, reply: Entry) -> None:
+    """Add a run's last reply to the chat's context, and keep it for the task's next run."""
+    report = Entry(chat=reply.chat, role="event", text=reply.text, untrusted=reply.untrusted)
+    report.requester = owner = conversation.requester
+    report.details = {"name": REPORT, "heading": "A scheduled task sent the person this report"}
+    await tx.history.add(report)
+    if owner not in conversation.speakers:
+        await tx.conversations.update(conversation, speakers=[*conversation.speakers, owner])
+    if task := await tx.tasks.get(conversation.turn.split(":")[1]):
+        await tx.tasks.update(task, report=report.id)

@@ -53,6 +53,11 @@ class Arguments(dict[str, Any]):
         """Say whether this model validated them, and nobody has edited them since."""
         return self.model is model and self == self.as_validated
 
+    def leave_out_empty(self, but_for: Json) -> None:
+        """Stop showing the empty arguments that `but_for` lacks. Their Python values stay."""
+        for name in [name for name, value in self.items() if name not in but_for and not value]:
+            del self[name], self.as_validated[name]
+
 
 class ArgumentReader:
     """Reads the JSON arguments of one tool. Raises UnusableType if that cannot be done."""

@@ -1,6 +1,7 @@
 """The tool's own code that comes before a run: validation and previews. Never in a transaction."""
 
 import asyncio
+import json
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from bot.stalls import waiting
 from bot.store import Call
 from bot.text import shorten
 from tools import Context, Preview, Tool, ToolError
+from tools.arguments import Arguments
 from tools.base import Json
 from tools.containment import run_as_tool
 from tools.errors import QuotingError
@@ -74,6 +76,9 @@ class Validator:
         Only a default that differs each time, such as a random id, needs the shown form.
         """
         proposal = await self._read(call, call.given or call.arguments, context)
+        if isinstance(proposal.arguments, Arguments) and call.tool not in self._tools.custom:
+            # A built-in may have gained an argument since. Left empty, it does as it did before.
+            proposal.arguments.leave_out_empty(but_for=json.loads(call.arguments))
         if call.given and proposal.arguments is not None and not is_as_shown(proposal):
             from_shown = await self._read(call, call.arguments, context)
             if is_as_shown(from_shown):

@@ -26,9 +26,14 @@ def held_to_path_rules(
     policy: Policy, found: Ruling, roles: frozenset[str], facts: Facts
 ) -> Ruling:
     """Make the ruling on a move as strict as what those rules say. It never loosens."""
-    own = found.decision
-    if own.action == "deny" or not (added := list(objections(policy, roles, facts))):
+    if found.decision.action == "deny" or not (added := list(objections(policy, roles, facts))):
         return found
+    return with_objections(found, added)
+
+
+def with_objections(found: Ruling, added: list[Decision]) -> Ruling:
+    """Add other tools' decisions, each of which asks or denies, to a ruling that doesn't deny."""
+    own = found.decision
     if denial := next((each for each in added if each.action == "deny"), None):
         return found._replace(decision=denial)
     parts = [*added, own] if own.action == "ask" else added

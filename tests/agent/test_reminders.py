@@ -7,17 +7,16 @@ import pytest
 
 from bot.gate.arguments import canonical
 from tests.agent.test_memory import result_of
-from tests.agent.test_schedules import PAYING_FREELY, SCHEDULING, come_due, task
+from tests.agent.test_schedules import PAYING_FREELY, SCHEDULING, all_sent, come_due, task
 from tests.agent.test_task_runs import PERSONAL, seen
 from tests.standins.model import Call
 from tests.standins.world import ADMIN, GROUP, MEMBER, pay
 
 
 async def ringing(world, chat=ADMIN):
-    await world.until(lambda: not world.rows("SELECT * FROM outbox"), "all being sent")
     await come_due(world)
     rang = await world.sees("⏰", chat)
-    await world.until(lambda: not world.rows("SELECT * FROM outbox"), "it being noted as sent")
+    await all_sent(world)
     return rang
 
 
@@ -134,6 +133,7 @@ async def test_a_card_from_before_replaces_existed_still_runs(world):
     await world.start(PERSONAL)
     tag = world.ask(task(in_minutes=60, act=True))
     card = await world.card("Stretch")
+    await all_sent(world)
     await world.stop()
     [(arguments,)] = world.rows("SELECT arguments FROM calls")
     older = json.loads(arguments)
@@ -152,5 +152,6 @@ async def test_a_card_from_before_replaces_existed_still_runs(world):
 async def test_tasks_speaks_in_words(world, language, said):
     await world.start(SCHEDULING)
     await result_of(world, task(cron="0 8 * * 1-5", act=True))
-    listed = await world.tell("/tasks", language=language)
+    world.telegram.languages[ADMIN] = language
+    listed = await world.tell("/tasks")
     assert f"{said}: 🤖 Stretch" in listed.text and "*" not in listed.text

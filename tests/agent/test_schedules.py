@@ -25,7 +25,13 @@ def utc(text):
     return datetime.fromisoformat(f"2030-{text}").replace(tzinfo=UTC).timestamp()
 
 
+async def all_sent(world):
+    """Stopping the bot any earlier would have it send the last message again."""
+    await world.until(lambda: not world.rows("SELECT * FROM outbox"), "all being sent")
+
+
 async def come_due(world, seconds_ago=1, policy=None):
+    await all_sent(world)
     await world.stop()
     world.rows("UPDATE tasks SET due_at = ?", time.time() - seconds_ago)
     await world.start(policy)
@@ -101,7 +107,7 @@ async def test_missed_tasks_run_once_through_kill_9(process):
     await result_of(process, [task(cron="0 0 1 1 *"), task(job, cron="0 0 1 1 *", act=True)])
     await come_due(process, seconds_ago=3 * 366 * 86400)
     await process.done(job)
-    await process.until(lambda: not process.rows("SELECT * FROM outbox"), "all being sent")
+    await all_sent(process)
     await process.restart()
     await process.quiet()
     shown = process.telegram.shown(ADMIN)

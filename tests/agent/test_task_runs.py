@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent.test_memory import result_of
-from tests.agent.test_schedules import PAYING_FREELY, SCHEDULING, come_due, task
+from tests.agent.test_schedules import PAYING_FREELY, SCHEDULING, all_sent, come_due, task
 from tests.standins.model import Answer, Call
 from tests.standins.world import ADMIN, GROUP, MEMBER, pay
 
@@ -79,6 +79,7 @@ async def test_a_late_approval_resumes_the_run_and_not_the_chat(process):
     card = await process.card("bob")
     await process.done(process.ask(text="Meanwhile"))
     assert "awaiting approval" not in seen(process)
+    await all_sent(process)
     await process.restart()
     process.press(card, "Approve")
     await process.done(job)
@@ -124,7 +125,7 @@ async def test_a_grant_from_a_runs_card_does_not_pass_to_an_exposed_chat(world):
     await result_of(world, task(world.model.script(pay("anna"), "Paid."), **YEARLY))
     await result_of(world, Call("read_inbox"))
     await come_due(world)
-    world.press(await world.card("anna"), "30 min")
+    world.press(await world.card("anna"), "Allow for")
     await world.sees("Paid.")
     world.ask(pay())
     await world.card("bob")

@@ -125,7 +125,7 @@ async def test_a_grant_from_a_runs_card_does_not_pass_to_an_exposed_chat(world):
     await result_of(world, task(world.model.script(pay("anna"), "Paid."), **YEARLY))
     await result_of(world, Call("read_inbox"))
     await come_due(world)
-    world.press(await world.card("anna"), "Allow for")
+    world.press(await world.card("anna"), "Allow for 30 min")
     await world.sees("Paid.")
     world.ask(pay())
     await world.card("bob")

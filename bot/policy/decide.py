@@ -14,6 +14,7 @@ from bot.policy.moves import held_to_path_rules
 from bot.policy.replacing import held_to_cancelling
 from bot.policy.totals import TotalKey
 from tools.base import Json, Tool
+from tools.builtin.calendar_events import notifies_others
 from tools.builtin.move_file import move_file
 
 
@@ -71,6 +72,8 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return ruled
 
     causes = causes_beyond_the_file(policy, tool, situation)
+    if notifies_others(tool, arguments):
+        causes.append("notifies")
     could_leak = marks.outbound and not situation.known_address
     is_at_risk = (could_leak or not marks.read_only) and not found.despite_untrusted
     is_exposed = situation.exposed and is_at_risk

@@ -27,6 +27,10 @@ def new_event(uid: str, start: When, end: When, texts: dict[str, str], repeat: s
     event.add("DTSTAMP", datetime.now(UTC))
     calendar: Any = icalendar.Calendar({"VERSION": "2.0", "PRODID": "-//Signoff//EN"})
     calendar.add_component(event)
+    return text_of(calendar)
+
+
+def text_of(calendar: Any) -> str:
     calendar.add_missing_timezones()
     return str(calendar.to_ical().decode())
 
@@ -147,7 +151,7 @@ class Series:
         ]
 
     def _text(self) -> str:
-        return str(self._calendar.to_ical().decode())
+        return text_of(self._calendar)
 
 
 def on_the_wall(when: When) -> datetime:

@@ -1,6 +1,7 @@
 """Working out when events take place, on the person's clock."""
 
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,9 +15,17 @@ from tools.calendars.server import Resource
 from tools.calendars.times import DAY, When, instant, local, one_line
 
 MARGIN = 2 * DAY  # servers and libraries put whole days and floating times in zones of their own
-FREQUENCIES = ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
+# By frequency: the parts that can keep a rule from ever coming round, at a great cost to find out.
+COSTLY_PARTS = {
+    "DAILY": {"BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYSETPOS"},
+    "WEEKLY": {"BYMONTHDAY", "BYYEARDAY", "BYWEEKNO"},
+    "MONTHLY": {"BYYEARDAY", "BYWEEKNO"},
+    "YEARLY": set(),
+}
+MAX_POSITIONS = 4  # in BYSETPOS
 MAX_TIMES_A_DAY = 4
 UNTITLED = "(no title)"
+_parsing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,9 @@ def people_in(event: Any) -> set[str]:
 
 def read(resource: Resource) -> Any:
     """Parse an event, unless a rule in it could take any amount of work."""
-    calendar: Any = icalendar.Calendar.from_ical(resource.text)
+    with _parsing:
+        icalendar.use_zoneinfo()  # forgets earlier events' own zones, whose names may be the same
+        calendar: Any = icalendar.Calendar.from_ical(resource.text.encode())
     for component in calendar.walk():
         rules = all_of(component, "RRULE")
         if len(rules) > 1 or not all(map(is_bounded, rules)):
@@ -61,9 +72,12 @@ def read(resource: Resource) -> Any:
 
 
 def is_bounded(rule: Any) -> bool:
+    frequency = rule["FREQ"][0]
+    if frequency not in COSTLY_PARTS or COSTLY_PARTS[frequency].intersection(rule):
+        return False
     times = math.prod(len(rule.get(part, [0])) for part in ("BYHOUR", "BYMINUTE", "BYSECOND"))
     moves_on = rule.get("INTERVAL", [1])[0] > 0
-    return rule["FREQ"][0] in FREQUENCIES and times <= MAX_TIMES_A_DAY and moves_on
+    return moves_on and times <= MAX_TIMES_A_DAY and len(rule.get("BYSETPOS", [])) <= MAX_POSITIONS
 
 
 def occurrences(

@@ -86,7 +86,7 @@ class Server:
     def own_addresses(self) -> set[str]:
         """Return the addresses by which events name this account."""
         with as_tool_errors(), contextlib.suppress(DAVError):  # a server without invitations
-            listed: Any = self._client.principal().calendar_user_address_set()
+            listed: Any = self._client.get_principal().calendar_user_address_set()
             return {self._user, *filter(None, listed)}
         return {self._user}
 

@@ -52,7 +52,7 @@ def length_of(start: When, end: When, zone: ZoneInfo) -> timedelta:
     """Measure an event in the time that passes, or in whole days."""
     if isinstance(start, datetime):
         return instant(end, zone) - instant(start, zone)
-    return end - start
+    return (end.toordinal() - start.toordinal()) * DAY
 
 
 def new_span(start: str, end: str, length: timedelta, zone: ZoneInfo) -> tuple[When, When]:
@@ -87,4 +87,5 @@ def span_text(start: When, end: When) -> str:
     if isinstance(start, datetime) and isinstance(end, datetime):
         until = f"{end:%H:%M}" if end.date() == start.date() else as_listed(end)
         return f"{as_listed(start)} – {until}"
-    return f"{start} – {end - DAY}" if end - start > DAY else str(start)
+    last = end - DAY
+    return f"{start} – {last}" if last.toordinal() > start.toordinal() else str(start)

@@ -7,6 +7,7 @@ from bot.agent.runs import run_of
 from bot.cards.notices import tell_grants_ended
 from bot.store import Call, Conversation, Entry, Transaction
 from bot.text import shorten
+from tools.builtin.mail import sender_named_in
 
 AWAITING = "Not run yet: awaiting approval. Its result will come later. Don't send it again."
 STILL_RUNNING = "Still running. Its result will come later."
@@ -84,10 +85,14 @@ def new_source_in(call: Call) -> str:
 
 
 def source_of_result(call: Call) -> str:
-    """Name a result by the file or the site that it is from, or else by its tool."""
+    """Name a result by the file, site or sender that it is from, or else by its tool."""
     match call.tool, json.loads(call.arguments.strip()):  # invalid ones are kept as written
         case "read_file", {"path": str(path)}:
             return f"file:{shorten(path, DETAIL_CHARS)}"
         case "fetch_url", {"url": str(url)} if host := urlsplit(url).hostname:
             return f"page:{shorten(host, DETAIL_CHARS)}"
+        case "read_mail" | "save_attachment", _ if sender := sender_named_in(call.result):
+            return f"letter:{shorten(sender, DETAIL_CHARS)}"
+        case "list_mail" | "read_mail" | "save_attachment", _:
+            return "mailbox"
     return f"tool:{call.tool}"

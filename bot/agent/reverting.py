@@ -12,8 +12,9 @@ from bot.store import Call, Task, Transaction
 from bot.store.tables.tasks import TaskChange
 from bot.text import shorten
 from tools import tool
-from tools.changes import Change
+from tools.changes import LETTER_MOVED, Change
 from tools.function import in_thread
+from tools.mail.moves import move_back
 from tools.workspace import Workspace
 
 ACCOUNT_CHARS = 1000  # of each list that the model is given
@@ -24,13 +25,17 @@ async def put_back(context: ChatContext, receipt: str) -> str:
     async with context.store.transaction() as tx:
         calls = await tx.calls.on_receipt(receipt)
     changes = [change for call in calls for change in call.changes]
-    files = await in_thread(partial(revert_files, context.workspace, changes))
+    moves = [change for change in changes if change.kind == LETTER_MOVED]
+    others = [change for change in changes if change.kind != LETTER_MOVED]
+    # First, since the mail server may be down, and Undo can be tapped again if nothing was done.
+    letters = await in_thread(partial(move_back, context.settings, moves))
+    files = await in_thread(partial(revert_files, context.workspace, others))
     async with context.store.transaction() as tx:
         tasks: list[TaskChange] = []
         for change in reversed([change for call in calls for change in call.task_changes]):
             if await revert_task(tx, change, context):
                 tasks.insert(0, change)
-        await tx.calls.update(context.call, changes=files, task_changes=tasks)
+        await tx.calls.update(context.call, changes=files + letters, task_changes=tasks)
     return account_for_the_model(calls, context.call)
 
 
@@ -94,6 +99,8 @@ def account_for_the_model(calls: list[Call], undo: Call) -> str:
         is_own = call.requester == undo.requester and not call.source_of_arguments
         for change in call.changes:
             name = change.path if is_own else "a file"
+            if change.kind == LETTER_MOVED:
+                name = "a letter, which list_mail has a new id for"
             (undone if change in undo.changes else left).append(f"{call.tool} ({name})")
         for each in call.task_changes:
             name = each.task.text if is_own and not each.task.untrusted else "a task"

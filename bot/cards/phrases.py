@@ -100,6 +100,8 @@ def built_in_title(tool: str, arguments: Json, values: dict[str, str], words: Wo
         return words("card.task_that_acts", **values)
     if tool == "schedule_task" and arguments.get("replaces"):
         return words("card.reminder_changed", **values)
+    if tool == "send_email" and values.get("cc"):
+        return words("title.send_email", to=f"{values['to']}, {values['cc']}")
     return words(f"title.{tool}", **values)
 
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
-from bot.cards.phrases import one_line, title_of
+from bot.cards.phrases import TITLE_CHARS, one_line, title_of
 from bot.locales import Words, words_for
 from bot.store import Button, Call, Conversation, Outgoing, Task, Transaction
 from bot.store.tables.call import in_running_order
 from bot.store.tables.tasks import TaskChange
-from tools.changes import Change
+from tools.changes import LETTER_MOVED, Change
 
 RECEIPT_LINES = 10  # in one list
 LISTED_CHARS = 60  # of a path, or a reminder's text
@@ -82,7 +82,13 @@ def lines_for(
     """Put changes into words. More edits of a file that is listed already add no line."""
     lines, written = [], set()
     for change in files:
-        if change.kind != "changed" or change.path not in written:
+        if change.kind == LETTER_MOVED:
+            folder, letter = (
+                one_line(change.after, LISTED_CHARS),
+                one_line(change.label, TITLE_CHARS),
+            )
+            lines.append(words("receipt.letter_moved", folder=folder, letter=letter))
+        elif change.kind != "changed" or change.path not in written:
             path, old = (one_line(each, LISTED_CHARS) for each in (change.path, change.moved_from))
             lines.append(words(f"receipt.{change.kind}", path=path, old=old))
         if change.kind in ("created", "changed"):

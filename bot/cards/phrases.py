@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from bot.cards.events import CALENDAR_CHANGES, event_title
 from bot.gate import Answered
 from bot.gate.arguments import stored_arguments
 from bot.gate.order import is_held_up
@@ -94,6 +95,8 @@ def title_of(call: Call, words: Words) -> str:
 
 
 def built_in_title(tool: str, arguments: Json, values: dict[str, str], words: Words) -> str:
+    if tool in CALENDAR_CHANGES:
+        return event_title(tool, arguments, words)
     if tool == "run_shell" and (breaks := values["command"].strip().count("\n")):
         return words("card.script", count=breaks + 1)
     if tool == "schedule_task" and arguments["act"]:

@@ -1,6 +1,7 @@
 """A real CalDAV server on loopback, with a password. Import the fixture `caldav` to use it."""
 
 import contextlib
+import importlib
 import itertools
 import ssl
 import threading
@@ -105,6 +106,7 @@ class Radicale:
 @pytest.fixture
 def caldav(tmp_path):
     pytest.importorskip("caldav")
+    importlib.import_module("tools.calendars.plans")  # or a first preview's time goes on this
     pytest.importorskip("radicale")
     with contextlib.closing(Radicale(tmp_path / "radicale")) as server:
         yield server

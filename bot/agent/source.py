@@ -7,6 +7,7 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from bot.agent.context.catalogue import Catalogue
+from bot.agent.links import learn_listed_links
 from bot.agent.progress import Progress
 from bot.agent.runs import run_of
 from bot.cards.phrases import words_of
@@ -120,4 +121,4 @@ class ChatSource:
         return send
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
-        await tx.links.add(call.chat, call.requester, result.links)
+        await learn_listed_links(tx, call, result)

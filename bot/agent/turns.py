@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot import limits
 from bot.agent import history, reminders, runs
 from bot.agent.context.exposure import sources_in, with_speaker
+from bot.agent.links import learn_typed_links
 from bot.cards.notices import tell
 from bot.gate import Gate, Places
 from bot.gate.origins import digests_in
@@ -165,7 +166,7 @@ class Turns:
         entry.typed, entry.untrusted = redact(item.typed), item.untrusted
         await history.record(tx, conversation, entry)
         await tx.addresses.add(item.chat, item.sender, "typed", digests_in(entry.typed))
-        await tx.links.add(item.chat, item.sender, item.links)
+        await learn_typed_links(tx, item)
         await tx.inbox.remove(item)
 
     async def _interrupt(

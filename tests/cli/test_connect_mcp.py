@@ -76,6 +76,11 @@ async def test_a_sign_in_is_refreshed_kept_secret_and_mended(world, remote, pers
     await world.done(world.ask(WHOAMI, WHOAMI))  # the second comes after untrusted text
     assert remote.calls == ["whoami"] * 2 and "you are [secret]" in world.model.results()[-1]
 
+    remote.lacking_scope = "write"
+    await world.done(world.ask(WHOAMI))
+    assert "Nothing ran: it wants more rights (write)" in world.model.results()[-1]
+
+    remote.lacking_scope = ""
     remote.access.clear()
     remote.refresh.clear()
     await world.done(world.ask(WHOAMI))

@@ -18,7 +18,7 @@ TOOLS = [
 
 class OAuthServer:
     def __init__(self):
-        self.url, self.registers = "", True
+        self.url, self.registers, self.lacking_scope = "", True, ""
         self.clients, self.codes = {}, {}  # a client is its redirect address and its secret
         self.access, self.refresh, self.issued, self.calls = set(), set(), [], []
 
@@ -94,6 +94,9 @@ class OAuthServer:
         if "id" not in asked:
             return web.Response(status=202)
         if asked["method"] == "tools/call":
+            if self.lacking_scope:
+                more = f'Bearer error="insufficient_scope", scope="{self.lacking_scope}"'
+                return web.Response(status=403, headers={"WWW-Authenticate": more})
             self.calls.append(asked["params"]["name"])
         result = {
             "initialize": {

@@ -1,1 +1,1 @@
-"""The MCP client. Only `connection` imports the SDK, and only once a server is configured."""
+"""The MCP client. `connection` and `oauth` import the SDK, once a server is configured."""

@@ -100,9 +100,10 @@ class Connection:
         on_change()
 
 
-def sign_in_needed(name: str, error: OAuthError) -> SignInNeeded:
+def sign_in_needed(name: str, error: AuthorizationRequiredError) -> SignInNeeded:
     if error.reason == "insufficient_scope":
-        return SignInNeeded(name, "it wants more rights than `oauthScopes` in mcp.json names")
+        scopes = " ".join(error.challenge.scopes if error.challenge else ())[:200]
+        return SignInNeeded(name, f"it wants more rights ({scopes}): add them to its `oauthScopes`")
     return SignInNeeded(name, "its sign-in is missing or has expired")
 
 
@@ -129,6 +130,7 @@ async def connect(
     on_stderr: Callable[[bytes], None],
 ) -> AsyncIterator[Connection]:
     """Enter and leave this in one task. Calls may come from any."""
+    is_turned_away = False
 
     async def on_message(message: Any) -> None:
         if getattr(message, "method", "") == "notifications/tools/list_changed":
@@ -140,7 +142,6 @@ async def connect(
         if response.status_code in (401, 403):  # the SDK's error leaves the status out
             on_stderr(f"HTTP {response.status_code}: check its `headers` in mcp.json.\n".encode())
 
-    is_turned_away = False
     async with contextlib.AsyncExitStack() as stack:
         if config.url:
             http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))

@@ -6,7 +6,9 @@ import pytest
 
 from tests.agent.test_memory import result_of
 from tests.agent.test_schedules import PAYING_FREELY, SCHEDULING, all_sent, come_due, task
+from tests.standins.meteo import Meteo
 from tests.standins.model import Answer, Call
+from tests.standins.servers import serve
 from tests.standins.world import ADMIN, GROUP, MEMBER, pay
 
 YEARLY = {"cron": "0 0 1 1 *", "act": True}
@@ -132,10 +134,18 @@ async def test_a_grant_from_a_runs_card_does_not_pass_to_an_exposed_chat(world):
     assert world.ledger == ["anna 50"]
 
 
-async def test_a_briefing_costs_no_card_day_after_day_in_an_exposed_chat(world):
-    await world.start(PERSONAL, SIGNOFF_FETCH_PRIVATE_HOSTS="127.0.0.1")
+@pytest.fixture
+async def forecasts():
+    meteo = Meteo()
+    async with serve(*meteo.routes()) as url:
+        yield meteo.settings(url)
+
+
+async def test_a_briefing_costs_no_card_day_after_day_in_an_exposed_chat(world, forecasts):
+    await world.start(PERSONAL, SIGNOFF_FETCH_PRIVATE_HOSTS="127.0.0.1", **forecasts)
     page = f"{world.url}/v1/models"
-    job = world.model.script(Call("read_inbox"), Call("fetch_url", {"url": page}), "Briefed.")
+    reads = [Call("get_weather", {"city": "Paris"}), Call("fetch_url", {"url": page})]
+    job = world.model.script(Call("read_inbox"), *reads, "Briefed.")
     tag = world.ask(Call("read_inbox"), task(f"Brief me, with {page} {job}", **YEARLY))
     world.press(await world.card("Brief me"), "Approve")
     await world.done(tag)
@@ -143,4 +153,5 @@ async def test_a_briefing_costs_no_card_day_after_day_in_an_exposed_chat(world):
         await run_to_its_end(world)
         await world.tell("/new")
     assert world.telegram.shown(ADMIN).count("Briefed.") == 2
+    assert "Paris, France" in world.model.results()[1]
     assert world.rows("SELECT tool FROM calls WHERE asked_at > 0") == [("schedule_task",)]

@@ -50,6 +50,23 @@ async def test_workers_follow_the_fronts_policy_clock_and_stop(cluster):
     assert "is not the home that `signoff run` uses" in (await cluster.cli("worker")).stderr
 
 
+async def test_a_tasks_run_waits_for_its_card_and_another_worker_reports(cluster):
+    await cluster.start(POLICY + "  schedule_task: {action: allow}\n")
+    await cluster.start_workers(1)
+    job = cluster.model.script(pay(), "Paid up.")
+    yearly = Call("schedule_task", {"text": job, "cron": "0 0 1 1 *", "act": True})
+    await cluster.done(cluster.ask(yearly, text="A private word"))
+    cluster.rows("UPDATE tasks SET due_at = 1")
+    await cluster.restart()
+    card = await cluster.card("bob")
+    cluster.kill(cluster.workers[0])
+    await cluster.start_workers(1)
+    cluster.press(card, "Approve")
+    await cluster.sees("Paid up.", seconds=60)
+    assert cluster.ledger == ["bob 50"] and "A private word" not in str(cluster.model.messages())
+    assert cluster.rows("SELECT COUNT(*) FROM tasks WHERE report > 0") == [(1,)]
+
+
 async def test_a_worker_that_is_told_to_stop_finishes_its_call_and_another_goes_on(cluster):
     await cluster.start(ALLOWED)
     await cluster.start_workers(1)

@@ -28,6 +28,7 @@ from bot.store.copies import back_up, copy_rows
 from bot.store.migrate import MIGRATIONS, migrate, tables
 from bot.store.sqlite import Sqlite
 from bot.store.tables.questions import Question
+from bot.store.tables.rings import Ring
 from tests.store.test_erasing import erase_before
 from tools.errors import SetupError
 
@@ -111,12 +112,22 @@ async def a_row_in_every_table(store):
         await tx.addresses.add(HERE, 2**40, "typed", ["a", "b"])
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))
         await tx.tasks.add(Task(chat=HERE, owner=1, text="go", acts=True, due_at=1e9 + 0.25))
+        await tx.rings.add(Ring(chat=HERE, owner=2**40, text="go", shown="⏰ go", rang_at=1e9))
         given = {"tool": "pay", "rule": "r", "exposures": 0, "given_by": 1, "expires_at": 4e9}
         await tx.grants.add(Grant(chat=HERE, requester=2**40, **given))
         used = {"day": "2030-01-01", "model": "m", "input_tokens": 2**31, "output_tokens": 1}
         for _ in range(2):
             await tx.usage.add(Spending(person=1, chat=HERE, **used))
     return call
+
+
+async def test_a_ring_is_news_once_and_goes_when_it_is_old(store):
+    await a_row_in_every_table(store)
+    async with store.transaction() as tx:
+        assert not await tx.rings.take_news(HERE, 1, 0) and await tx.rings.has_news(HERE, 0)
+        assert [ring.text for ring in await tx.rings.take_news(HERE, 2**40, 0)] == ["go"]
+        assert not await tx.rings.has_news(HERE, 0) and not await tx.rings.forget_before(1e9)
+        assert await tx.rings.forget_before(2e9) and not await tx.rings.before(HERE, 2e9, 1)
 
 
 async def test_every_table_answers_its_questions(store):

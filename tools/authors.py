@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from tools.changes import digest
 from tools.disk import flush_folder, replace_file
 from tools.trash import Trash
 
 UPLOADS = "uploads"  # the folder
+SHARED = "shared"  # the folder that holds the shared ones
 MAX_RECORDS = 10_000  # of each of the three kinds
 
 
@@ -30,6 +31,10 @@ def key(*parts: object) -> str:
 
 def is_upload(path: str) -> bool:
     return path.startswith(f"{UPLOADS}/")
+
+
+def is_shared(path: str) -> bool:
+    return path.partition("/")[0] == SHARED
 
 
 def names_in(path: str) -> list[str]:
@@ -43,15 +48,19 @@ class Records(BaseModel, extra="forbid"):
     made: set[str]
     # Once something makes names unseen, only those that were trusted until then still are.
     settled: set[str] | None
+    has_shared: bool = Field(default=False, exclude=True)
 
     def owns(self, person: int | None, content_hash: str) -> bool:
         return key("content", person, content_hash) in self.own
 
     def trusts(self, person: int | None, path: str, but_for: tuple[str, ...] = ()) -> bool:
         """Say whether every name in a path is this person's own, or was simply there."""
+        names, is_from_others = names_in(path), is_upload(path)
+        if self.has_shared and is_shared(path):
+            names, is_from_others = names_in("/".join(path.split("/")[2:]) or "."), True
         return all(
-            (not is_upload(path) and self.was_there(name)) or key("name", person, name) in self.own
-            for name in names_in(path)
+            (not is_from_others and self.was_there(name)) or key("name", person, name) in self.own
+            for name in names
             if name not in but_for
         )
 
@@ -65,6 +74,7 @@ class Authors:
 
     root: Path
     trash: Trash
+    has_shared: bool = False  # whether `shared` is the policy's, and not a folder of its own
 
     @property
     def file(self) -> Path:
@@ -73,16 +83,20 @@ class Authors:
     def read(self) -> Records:
         """Load the records. Do so after reading the names to be judged, or one may be newer."""
         try:
-            return Records.model_validate_json(self.file.read_bytes())
+            records = Records.model_validate_json(self.file.read_bytes())
         except FileNotFoundError:
-            return Records(own=[], made=set(), settled=None)
+            records = Records(own=[], made=set(), settled=None)
         except ValidationError:  # whatever was marked is unknown now, so nothing is trusted
-            return Records(own=[], made=set(), settled=set())
+            records = Records(own=[], made=set(), settled=set())
+        records.has_shared = self.has_shared
+        return records
 
     def note(self, path: str, author: int | None, content_hash: str = "") -> None:
         """Record a path that is about to be written, and the content if that is the author's."""
         place = Path(path)
         new = [part.name for part in (place, *place.parents[:-1]) if not self._exists(part)]
+        if self.has_shared and is_shared(path):  # no name there is trusted for being there
+            new = []
         if author is None and not new:
             return
         with self._changing() as records:
@@ -116,7 +130,7 @@ class Authors:
         for parent, folders, files in os.walk(self.root):
             folder = Path(parent).relative_to(self.root)
             yield from ((folder / name).as_posix() for name in folders + files)
-        yield from (version.path for version in self.trash.versions())
+        yield from (each.path for each in self.trash.versions() if not is_shared(each.path))
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[Records]:

@@ -21,6 +21,19 @@ def replace_file(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def copy_file(source: Path, target: Path) -> None:
+    """Copy whole or not at all."""
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        shutil.copy2(source, draft)
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    flush_folder(target.parent)
+
+
 def flush_folder(folder: Path) -> None:
     """Make the folder's newest names outlast a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)

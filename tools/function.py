@@ -62,8 +62,7 @@ class FunctionTool(Tool):
         shown = made if isinstance(made, Preview) else Preview(body=str(made))
         if self.replaces and not await in_thread(partial(self.can_be_undone, arguments, context)):
             shown = replace(shown, body=f"{NO_COPY}\n{shown.body}")
-        # A chat's workspace changes when its person becomes an admin.
-        return replace(shown, fingerprint=f"{context.workspace.root.name} {shown.fingerprint}")
+        return replace(shown, fingerprint=f"{context.workspace.identity} {shown.fingerprint}")
 
     def vouches_for(self, error: BaseException) -> bool:
         is_worded_here = isinstance(error, ToolError | OutcomeUnknown)

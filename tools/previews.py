@@ -41,6 +41,7 @@ def preview_restoring(context: Context, path: str) -> Preview:
 
 def preview_change(context: Context, path: str, content: str) -> Preview:
     file = context.workspace.resolve(path)
+    context.workspace.check_seen(path)
     if context.workspace.is_closed(file):
         state = fingerprint(file) if file.is_file() else "absent"
         return Preview(body=f"{WRITING_UNSEEN}\n{diff('', content)}", fingerprint=state)

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from tools.base import OutcomeUnknown
@@ -48,14 +49,20 @@ def bubblewrap(mounts: list[str], program: list[str]) -> list[str]:
     return [bwrap, *ISOLATION, *system, *mounts, "--remount-ro", "/", "--", *program]
 
 
-def confined(command: str, workspace: Path, private: list[Path], closed: list[Path]) -> list[str]:
+def confined(
+    command: str,
+    workspace: Path,
+    private: list[Path],
+    closed: list[Path],
+    more_mounts: Sequence[str] = (),
+) -> list[str]:
     """Build the program that runs a command with the workspace in view, and nothing private."""
     workspace, hidden = workspace.resolve(), {path.resolve() for path in private if path.exists()}
     if any(path.is_relative_to(workspace) for path in hidden):
         raise ToolError("The workspace holds the bot's own files. An admin must move it.")
     mounts = [word for path in hidden if hidden.isdisjoint(path.parents) for word in cover(path)]
     mounts += ["--bind", str(workspace), "/workspace", "--chdir", "/workspace"]
-    mounts += hide(closed, workspace)
+    mounts += [*hide(closed, workspace), *more_mounts]
     # Outside a user namespace, this limit would count all of the account's processes.
     return bubblewrap(mounts, launcher(command, f"-u {PROCESSES}"))
 
@@ -94,13 +101,13 @@ def cover(path: Path) -> list[str]:
 
 
 @functools.cache
-def fault() -> str | None:
+def fault(mounts: tuple[str, ...] = (), trial: str = ":") -> str | None:
     """Say why there is no sandbox here, if so. Containers often forbid one that is installed."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
     try:
         probe = subprocess.run(
-            bubblewrap([], ["bash", "--norc", "-c", ":"]),
+            bubblewrap(list(mounts), ["bash", "--norc", "-c", trial]),
             env=ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -170,14 +177,14 @@ async def comes(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
-async def run(program: list[str], folder: Path) -> str:
+async def run(program: list[str], folder: Path, variables: dict[str, str] | None = None) -> str:
     """Run a program for its exit code and output. Raises OutcomeUnknown if it was killed."""
     process, running = await asyncio.get_running_loop().subprocess_exec(
         Running,
         *program,
         stderr=subprocess.STDOUT,
         cwd=folder,
-        env=ENVIRONMENT,
+        env=ENVIRONMENT | (variables or {}),
         start_new_session=True,
     )
     with contextlib.closing(process):

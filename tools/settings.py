@@ -69,6 +69,7 @@ class ToolSettings(BaseSettings):
     caldav_user: str | None = None
     caldav_password: SecretStr | None = None
     shell_sandbox: Annotated[Literal["bubblewrap", "none"], AnyCase] = "bubblewrap"
+    shell_python: Annotated[str, AfterValidator(os.path.expanduser)] | None = None
 
     _environment: dict[str, str] = PrivateAttr(default_factory=dict)
 

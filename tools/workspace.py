@@ -1,108 +1,26 @@
-"""The one folder that a chat's file tools can reach."""
+"""Changing the files that a chat can reach, and taking changes back."""
 
 import contextlib
-import fcntl
-import os
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from tools.authors import Authors
 from tools.changes import Change, digest, fingerprint
-from tools.closed import ClosedPaths
-from tools.decoding import TextFile, decode
-from tools.disk import replace_file
+from tools.disk import copy_file, replace_file
 from tools.errors import ToolError
-from tools.trash import Trash, Version
+from tools.reach import MAX_TEXT_BYTES as MAX_TEXT_BYTES
+from tools.reach import Reach
+from tools.trash import Version
 
-MAX_TEXT_BYTES = 2_000_000
 
-
-@dataclass(frozen=True)
-class Workspace:
-    root: Path
-    trash: Trash
-    protected: tuple[Path, ...] = ()  # out of reach even if someone links them in
-    lock_file: int | None = None  # open while the workspace is in use
-    closes: Callable[[str], bool] | None = None  # whether the policy closes a path to this call
-    needs_copies: bool = True  # whether a change is refused if the trash has no room
-    on_path: Callable[[str, str], None] | None = None  # hears each argument, as given and resolved
-
-    @property
-    def authors(self) -> Authors:
-        return Authors(self.root, self.trash)
-
-    @contextlib.contextmanager
-    def in_use(self) -> Iterator[Self]:
-        """Hold the workspace, so that no shell command swaps a resolved path for a link."""
-        self.trash.root.parent.mkdir(parents=True, exist_ok=True)
-        with self.trash.root.with_suffix(".lock").open("a+") as file:
-            yield replace(self, lock_file=file.fileno())
-
-    def lock(self, *, alone: bool = False) -> None:
-        try:
-            if self.lock_file is not None:
-                kind = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
-                fcntl.flock(self.lock_file, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ToolError("Another chat is using this workspace. Try again shortly.") from None
-
-    def resolve(self, path: str) -> Path:
-        """Return the real place that a path names, with `..` and symlinks followed."""
-        self.lock()
-        root = self.root.resolve()
-        try:
-            real = Path(os.path.realpath(root / path))
-            with contextlib.suppress(FileNotFoundError):
-                real.stat()  # refuses a name that is too long, or that goes through a file
-            # realpath gives up at a symlink loop, and leaves the links after it unfollowed.
-            if any(part.is_symlink() for part in (real, *real.parents)):
-                raise ValueError
-            allowed = real.is_relative_to(root) and not self._is_protected(real)
-        except (OSError, ValueError):
-            raise ToolError(f"{path!r} is not a usable path.") from None
-        if not allowed:
-            raise ToolError(f"{path!r} is outside the workspace. Use a relative path inside it.")
-        return real
-
-    def relative(self, path: str) -> str:
-        return self.resolve(path).relative_to(self.root.resolve()).as_posix()
-
-    @cached_property
-    def closed(self) -> ClosedPaths | None:
-        return ClosedPaths(self.root, self.closes) if self.closes else None
-
-    def is_closed(self, place: Path) -> bool:
-        """Say whether the policy keeps this call from a place, whether or not it exists."""
-        return self.closed is not None and self.closed.holds(place)
-
-    def resolve_open(self, path: str) -> Path:
-        """Resolve a path, or raise ToolError if it is closed."""
-        if self.is_closed(real := self.resolve(path)):
-            raise ToolError(f"The policy closes {path!r}. Don't look for another way.")
-        return real
-
-    def file(self, path: str) -> Path:
-        """Return the place of an existing, regular file that isn't closed, or raise ToolError."""
-        real = self.resolve_open(path)
-        if not real.is_file():
-            raise ToolError(f"There is no file {path!r}. list_files shows what there is.")
-        return real
-
-    def read_text(self, path: str) -> str:
-        return self.read(path).text
-
-    def read(self, path: str) -> TextFile:
-        """Read a text file in any common encoding, or raise ToolError."""
-        real = self.file(path)
-        if real.stat().st_size > MAX_TEXT_BYTES:
-            raise ToolError(f"{path!r} is over the limit of {MAX_TEXT_BYTES:,} bytes for text.")
-        return decode(path, real.read_bytes())
+class Workspace(Reach):
+    def changing(self, *paths: str) -> contextlib.AbstractContextManager[None]:
+        """Keep other people from changing these files meanwhile, if any is shared."""
+        sharing = next(filter(None, map(self.sharing_of, paths)), None)
+        return sharing.turn() if sharing else contextlib.nullcontext()
 
     def write(
         self, path: str, content: bytes, author: int | None = None, *, is_all_theirs: bool = True
@@ -112,13 +30,32 @@ class Workspace:
         if real.is_dir():
             raise ToolError(f"{path!r} is a folder. Name a file.")
         path = self.relative(path)
-        self.authors.note(path, author, digest(content) if is_all_theirs else "")
-        return self._put(path, content)
+        with self.changing(path):
+            self.authors.note(path, author, digest(content) if is_all_theirs else "")
+            return self._put(path, content)
+
+    def check_seen(self, path: str) -> None:
+        """Raise ToolError if replacing a shared file would drop what its writer hasn't seen."""
+        if not (sharing := self.sharing_of(path)) or not (content := self._hash_at(path)):
+            return
+        if sharing.person not in sharing.record_of(path, content).readers:
+            raise ToolError(
+                f"Nothing was written: {path!r} is shared, and holds changes that you haven't "
+                "read. Read it and keep them, or use edit_file."
+            )
+
+    def check_changed_last(self, path: str) -> None:
+        """Raise ToolError if taking back a shared file's last change would undo another's."""
+        sharing = self.sharing_of(path)
+        if sharing and not sharing.changed_last(path, self._hash_at(path)):
+            raise ToolError(f"Someone else has changed {path!r} since, so it stays as it is.")
 
     def delete(self, path: str) -> Change:
         real, path = self.file(path), self.relative(path)
-        before = self._keep(path)
-        real.unlink()
+        with self.changing(path):
+            before = self._keep(path)
+            real.unlink()
+            self._note(path, before, "")
         return Change("deleted", path, before)
 
     def movable(self, path: str, to: str) -> Path:
@@ -129,13 +66,11 @@ class Workspace:
         return real
 
     def move(self, path: str, to: str, author: int | None = None) -> Change:
-        real, target = self.movable(path, to), self.resolve(to)
-        change = Change(
-            "moved", self.relative(to), after=fingerprint(real), moved_from=self.relative(path)
-        )
-        self.authors.note(change.path, author)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        real.rename(target)
+        path, to = self.relative(path), self.relative(to)
+        with self.changing(path, to):
+            change = Change("moved", to, after=fingerprint(self.movable(path, to)), moved_from=path)
+            self.authors.note(to, author)
+            self._carry(path, to, change.after)
         return change
 
     def can_keep(self, path: str) -> bool:
@@ -146,19 +81,25 @@ class Workspace:
     def versions(self) -> list[Version]:
         """List the kept versions of the files that aren't closed, newest first."""
         root = self.root.resolve()
-        return [each for each in self.trash.versions() if not self.is_closed(root / each.path)]
+        return [
+            each
+            for each in self.trash.versions()
+            if not self.is_closed(root / each.path) and not self.is_shared_with_others(each.path)
+        ]
 
     def kept(self, path: str) -> Version:
         """Find what the file was before it was last overwritten or deleted."""
         self.resolve_open(path)
         if found := next((each for each in self.trash.versions() if each.path == path), None):
+            self.check_changed_last(path)
             return found
         raise ToolError(f"No earlier version of {path!r} is kept.")
 
     def restore(self, path: str) -> Change:
         if self.resolve(path).is_dir():
             raise ToolError(f"{path!r} is a folder now. Move or delete what it holds first.")
-        return self._bring_back(self.kept(path))
+        with self.changing(path):
+            return self._bring_back(self.kept(path))
 
     def revert(self, change: Change) -> bool:
         """Take a change back. False, with nothing touched, if its file has changed since.
@@ -166,14 +107,17 @@ class Workspace:
         Also False if the earlier version is no longer kept, or the policy closes the path.
         """
         self.lock()
+        with self.changing(change.path, change.moved_from):
+            return self._revert(change)
+
+    def _revert(self, change: Change) -> bool:
         if not self._is_as(change.path, change.after):
             return False
         anyhow = replace(self, needs_copies=False)  # what goes is only what the change brought
         if change.moved_from:
             if not self._is_as(change.moved_from, ""):
                 return False
-            (origin := self.resolve(change.moved_from)).parent.mkdir(parents=True, exist_ok=True)
-            self.resolve(change.path).rename(origin)
+            self._carry(change.path, change.moved_from, change.after)
         elif change.before:
             kept = (each for each in self.trash.versions() if each.path == change.path)
             version = next((each for each in kept if fingerprint(each.copy) == change.before), None)
@@ -194,6 +138,35 @@ class Workspace:
             return False
         return fingerprint(real) == wanted if real.is_file() else not (wanted or real.exists())
 
+    def is_shared_with_others(self, path: str) -> bool:
+        """Say whether a path lies in a shared folder that this chat doesn't have."""
+        sharing = self.sharing_of(path)
+        return sharing is not None and sharing.folders.isdisjoint(path.split("/")[1:2])
+
+    def _hash_at(self, path: str) -> str:
+        return fingerprint(real) if (real := self.resolve(path)).is_file() else ""
+
+    def _note(self, path: str, before: str, after: str) -> None:
+        """Record who has changed a shared file. They know it now if they knew it before."""
+        if sharing := self.sharing_of(path):
+            earlier = sharing.record_of(path, before)
+            sharing.note_change(
+                path, earlier, after, not before or sharing.person in earlier.readers
+            )
+
+    def _carry(self, path: str, to: str, content: str) -> None:
+        real, target = self.resolve(path), self.resolve(to)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if self.sharing_of(path) is self.sharing_of(to):
+            real.rename(target)
+        else:  # a copy, so that no hard link joins a shared folder to a workspace
+            copy_file(real, target)
+            real.unlink()
+        if sharing := self.sharing_of(to):
+            earlier = sharing.record_of(path, content)
+            sharing.note_change(to, earlier, content, sharing.person in earlier.readers)
+        self._note(path, content, "")
+
     def _keep(self, path: str) -> str:
         """Copy a file to the trash, and return its hash."""
         if not self.trash.keep(path, real := self.resolve(path)) and self.needs_copies:
@@ -208,6 +181,7 @@ class Workspace:
         before = self._keep(path) if real.is_file() else ""
         real.parent.mkdir(parents=True, exist_ok=True)
         replace_file(real, content)
+        self._note(path, before, digest(content))
         return Change("changed" if before else "created", path, before, digest(content))
 
     def _bring_back(self, version: Version) -> Change:
@@ -217,14 +191,6 @@ class Workspace:
         self.resolve(version.path).chmod(mode)
         shutil.rmtree(version.folder, ignore_errors=True)
         return change
-
-    def _is_protected(self, real: Path) -> bool:
-        if any(real.is_relative_to(other.resolve()) for other in self.protected):
-            return True
-        if not real.is_file() or real.stat().st_nlink == 1:
-            return False
-        files = (file for other in self.protected for file in (other, *other.rglob("*")))
-        return any(file.exists() and real.samefile(file) for file in files)
 
 
 def _normalise(path: str, info: ValidationInfo) -> str:

@@ -7,7 +7,9 @@ from bot.agent.runs import run_of
 from bot.cards.notices import tell_grants_ended
 from bot.store import Call, Conversation, Entry, Transaction
 from bot.text import shorten
+from tools.authors import is_shared
 from tools.builtin.mail import sender_named_in
+from tools.sharing import writers_named_in
 
 AWAITING = "Not run yet: awaiting approval. Its result will come later. Don't send it again."
 STILL_RUNNING = "Still running. Its result will come later."
@@ -88,6 +90,8 @@ def source_of_result(call: Call) -> str:
     """Name a result by the file, site or sender that it is from, or else by its tool."""
     match call.tool, json.loads(call.arguments.strip()):  # invalid ones are kept as written
         case "read_file", {"path": str(path)}:
+            if is_shared(path) and (writers := writers_named_in(call.result)):
+                return f"shared_file:{shorten(writers, DETAIL_CHARS)}"
             return f"file:{shorten(path, DETAIL_CHARS)}"
         case "fetch_url", {"url": str(url)} if host := urlsplit(url).hostname:
             return f"page:{shorten(host, DETAIL_CHARS)}"

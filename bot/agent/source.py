@@ -10,6 +10,7 @@ from bot.agent.context.catalogue import Catalogue
 from bot.agent.links import learn_listed_links
 from bot.agent.progress import Progress
 from bot.agent.runs import run_of
+from bot.agent.sharing import sharing_for
 from bot.cards.phrases import words_of
 from bot.gate import Places
 from bot.gate.arguments import stored_arguments
@@ -72,24 +73,30 @@ class ChatSource:
             return self._settings.workspace("workspace")
         return self._settings.workspace(f"workspaces/{str(chat).replace(':', '_')}")
 
-    def workspace_for(self, chat: Chat, person: int, tool: str, arguments: Json) -> Workspace:
+    def with_shared_folders(self, chat: Chat, person: Person) -> Workspace:
+        in_own_chat = self.places.owner(chat) == person.id
+        sharing = sharing_for(self._settings, self._policy.current, person, in_own_chat)
+        return replace(self.workspace(chat), sharing=sharing)
+
+    def workspace_for(self, chat: Chat, person: Person, tool: str, arguments: Json) -> Workspace:
         """Return the chat's folder as one call sees it: without what the policy closes."""
         policy, now = self._policy.current, datetime.now(self._settings.zone)
-        closes = closed_paths(policy, policy.roles_of(person), now, tool, arguments)
-        return replace(self.workspace(chat), closes=closes)
+        closes = closed_paths(policy, policy.roles_of(person.id), now, tool, arguments)
+        return replace(self.with_shared_folders(chat, person), closes=closes)
 
     def plain_context(self, chat: Chat, person: Person) -> Context:
         """Return as much of a tool's context as validating a new call needs."""
-        return Context(self.workspace(chat), self.zone_of(person), self._settings)
+        return Context(self.with_shared_folders(chat, person), self.zone_of(person), self._settings)
 
     async def roles(self, tx: Transaction, call: Call) -> frozenset[str]:
         return await self.roles_in(tx, call.chat, call.requester)
 
     async def context(self, tx: Transaction, call: Call) -> ChatContext:
         arguments = stored_arguments(call) if call.tool in WALKERS else {}
+        person = await tx.people.find(call.requester)
         return ChatContext(
-            self.workspace_for(call.chat, call.requester, call.tool, arguments),
-            self.zone_of(await tx.people.find(call.requester)),
+            self.workspace_for(call.chat, person, call.tool, arguments),
+            self.zone_of(person),
             self._settings,
             requester=call.requester,
             call_id=call.id,

@@ -1,5 +1,6 @@
 """/undo and a receipt's Undo: calls that a person makes. They pass the gate like any other."""
 
+import json
 from functools import partial
 
 from bot.agent.source import ChatSource
@@ -12,6 +13,7 @@ from bot.policy.model import UNDO
 from bot.store import Button, Call, Chat, Person, Transaction
 from bot.store.store import Writes
 from bot.store.tables.cards import random_id
+from tools import ToolError
 from tools.base import Json
 from tools.function import in_thread
 from tools.trash import KEPT_DAYS, Version
@@ -32,6 +34,8 @@ class Undo:
             names = one_line(", ".join(list(kept)[:MOST_NAMED]), 1000)
             return lambda tx: tell(tx, chat, person.id, "undo.which", names=names)
         version = kept[path or next(iter(kept))]
+        if refusal := await self._refuse_if_changed(chat, person, version.path):
+            return refusal
         proposal = await self._propose_restoring(chat, person, version)
         if path:
             return partial(self._restore, proposal)
@@ -43,6 +47,13 @@ class Undo:
             if version.folder.name == name:
                 return partial(self._restore, await self._propose_restoring(chat, person, version))
         return lambda tx: tell(tx, chat, person.id, "undo.outdated")
+
+    async def prepare_move_back(self, chat: Chat, person: Person, origin: str, now: str) -> Writes:
+        if refusal := await self._refuse_if_changed(chat, person, now):
+            return refusal
+        arguments = {"path": now, "to": origin}
+        proposal = await self._propose(chat, person, "move_file", arguments, random_id())
+        return partial(self._restore, proposal, refusal="undo.unmoved")
 
     async def propose_for_receipt(self, chat: Chat, person: Person, receipt: str) -> Proposal:
         return await self._propose(chat, person, UNDO, {"receipt": receipt}, undoing_turn(receipt))
@@ -58,9 +69,20 @@ class Undo:
             key = "receipt.paused" if call.ending == "paused" else "tap.gone"
             await tell(tx, chat, person, key)
 
+    async def _refuse_if_changed(self, chat: Chat, person: Person, path: str) -> Writes | None:
+        """Refuse to take back a change to a shared file that another has changed since."""
+        workspace = self._source.plain_context(chat, person).workspace
+        if workspace.is_shared_with_others(path):  # the gate refuses that
+            return None
+        try:
+            await in_thread(partial(workspace.check_changed_last, path))
+        except ToolError:
+            return lambda tx: tell(tx, chat, person.id, "undo.changed", path=one_line(path, 200))
+        return None
+
     async def _newest_versions(self, chat: Chat, person: Person) -> dict[str, Version]:
         """Return each file's newest kept version, the newest of all first."""
-        workspace = self._source.workspace_for(chat, person.id, "restore_file", {})
+        workspace = self._source.workspace_for(chat, person, "restore_file", {})
         newest: dict[str, Version] = {}
         for version in await in_thread(workspace.versions):
             newest.setdefault(version.path, version)
@@ -98,11 +120,22 @@ class Undo:
         button = Button.to("restore", version.folder.name, words("undo.older_button"))
         await notify(tx, chat, question, button)
 
-    async def _restore(self, proposal: Proposal, tx: Transaction) -> None:
+    async def _restore(
+        self, proposal: Proposal, tx: Transaction, refusal: str = "undo.refused"
+    ) -> None:
         # The command is their approval. Nothing is lost by it: what it replaces is kept in turn.
         call = await self._gate.submit_signed(tx, proposal)
         if call.ended:
-            await tell(tx, call.chat, call.requester, "undo.refused")
+            await tell(tx, call.chat, call.requester, refusal)
+
+
+async def last_move(tx: Transaction, chat: Chat, person: int) -> list[str]:
+    """List both ends of the chat's last action, if that was this person's move of a file."""
+    call = await tx.calls.last_act(chat)
+    if not call or (call.tool, call.state, call.requester) != ("move_file", "done", person):
+        return []
+    arguments = json.loads(call.arguments)
+    return [arguments["path"], arguments["to"]] if "to" in arguments else []  # unless erased
 
 
 def undoing_turn(receipt: str) -> str:

@@ -21,7 +21,8 @@ def backup(file: Path) -> None:
     settings = wiring.read_settings()
     if file.exists() or not file.parent.is_dir():
         raise SetupError(f"Cannot write {file}. Name a new file in a folder that exists.")
-    if any(file.resolve().is_relative_to(settings.home / f) for f in ("workspace", "workspaces")):
+    in_reach = ("workspace", "workspaces", "shared")
+    if any(file.resolve().is_relative_to(settings.home / folder) for folder in in_reach):
         raise SetupError("A backup holds every chat, so keep it out of the tools' workspaces.")
 
     async def write() -> None:

@@ -18,6 +18,7 @@ from bot.settings import LOOPBACK, Settings
 from bot.store import StoreError
 from bot.store.sqlite import Sqlite
 from tools import proxies
+from tools.builtin.run_shell import run_shell
 from tools.errors import SetupError, ToolError
 
 # The call isn't forced: a turn never does that, and some models refuse it.
@@ -56,6 +57,8 @@ async def examine(settings: Settings) -> bool:
         "database": check_database,
     }
     checks |= {name: partial(asyncio.to_thread, log_in) for name, log_in in logins.items()}
+    if settings.shell_python:
+        checks["python"] = check_python
     healthy = True
     for name, check in checks.items():
         try:
@@ -131,6 +134,12 @@ async def check_policy(settings: Settings) -> str:
     if down:
         raise SetupError(f"{summary}\n  Start it, or mend its entry in mcp.json.")
     return summary
+
+
+async def check_python(settings: Settings) -> str:
+    if fault := run_shell.lacks(settings):
+        raise SetupError(fault)
+    return f"commands run with {settings.shell_python}"
 
 
 async def check_database(settings: Settings) -> str:

@@ -85,6 +85,9 @@ class Rehearsal:
         real = context.workspace
         root = self._folder / "files" / real.root.name  # a preview's fingerprint holds the name
         stage = replace(real, root=root, trash=Trash(self._folder / "trash" / real.root.name))
+        if real.sharing:
+            shared, records = self._folder / "shared", self._folder / "trash" / "shared.writers"
+            stage = replace(stage, sharing=replace(real.sharing, root=shared, records=records))
         await in_thread(partial(copy_files, paths, paths - self._copied, real, stage))
         self._copied |= paths
         return replace(context, workspace=stage)
@@ -97,6 +100,8 @@ def copy_files(named: set[str], missing: set[str], real: Workspace, stage: Works
         stage.authors.file.parent.mkdir(parents=True, exist_ok=True)
         if real.authors.file.exists():  # so that a card says whose words a copy holds
             shutil.copy(real.authors.file, stage.authors.file)
+        if real.sharing and stage.sharing and real.sharing.records.exists():
+            shutil.copy(real.sharing.records, stage.sharing.records)
     with real.in_use() as held:
         places = {path: held.resolve_open(path) for path in named}
         for path in missing:

@@ -131,7 +131,7 @@ class Runner:
                 attempts=call.attempts + 1,
                 started_at=time.time(),
                 amounts=self._judge.amounts(proposal),
-                receipt=RECEIPT_DUE if decision.receipt else "",
+                receipt=RECEIPT_DUE if decision.receipt and not call.in_person else "",
             )
             await self._source.started(tx, call)
         if call.ended:

@@ -20,6 +20,7 @@ from bot.policy.hours import readable_period
 from bot.policy.values import (
     DURATION,
     command_prefix,
+    folder_name,
     group_id,
     host_name,
     listed,
@@ -53,6 +54,7 @@ NotEmpty = Field(min_length=1)
 Roles = Annotated[list[Role], NotEmpty, Listed]
 Approvers = Annotated[list[str] | dict[str, Count], BeforeValidator(roles_or_counts)]
 GroupId = Annotated[int, BeforeValidator(group_id)]
+FolderName = Annotated[str, AfterValidator(folder_name)]
 Period = Annotated[str, BeforeValidator(readable_period)]
 Periods = Annotated[
     list[Period], NotEmpty, BeforeValidator(listed), WithJsonSchema(ONE_OR_MORE_TEXTS)
@@ -261,6 +263,8 @@ class PolicyFile(Section):
     """Telegram user ids by role. Anyone else is a stranger. Only `admin` is special."""
     groups: Annotated[list[GroupId], Listed] = []
     """The group chats that the bot serves."""
+    shared_folders: Annotated[dict[FolderName, Roles], BeforeValidator(lower_keys)] = {}
+    """Roles by folder. With {family: [admin, member]}, their private chats have shared/family."""
     default: Action = "ask"
     """For a tool that is not listed."""
     approval: ApprovalKeys = ApprovalKeys()

@@ -62,6 +62,12 @@ def group_id(value: Any) -> Any:
     return value
 
 
+def folder_name(value: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", value):
+        raise ValueError("name a folder with at most 40 letters, digits and dashes, such as family")
+    return value
+
+
 @cache
 def whole_match(pattern: str) -> SchemaValidator:
     """Compile a pattern for a whole value with pydantic's engine, which runs in linear time."""

@@ -60,8 +60,10 @@ def edit_file(context: Context, path: WorkspacePath, old: str, new: str) -> Resu
         old: Exact text that occurs once
     """
     workspace = context.workspace
-    file = workspace.read(path)
-    was_theirs = workspace.authors.read().owns(context.requester, digest(file.content))
-    change = workspace.write(path, edited(file, old, new), context.author, is_all_theirs=was_theirs)
+    with workspace.changing(path):
+        file = workspace.read(path)
+        was_theirs = workspace.authors.read().owns(context.requester, digest(file.content))
+        content = edited(file, old, new)
+        change = workspace.write(path, content, context.author, is_all_theirs=was_theirs)
     note = f" It keeps its encoding ({file.encoding_note})." if file.encoding_note else ""
     return Result(f"Edited {path}.{note}", changes=[change])

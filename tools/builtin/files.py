@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from pathlib import Path
 
 from pydantic import PositiveInt
 
@@ -15,6 +16,10 @@ from tools.previews import preview_change, preview_removal, preview_restoring
 MAX_LISTED = 200
 
 
+def line_for(name: str, entry: Path) -> str:
+    return f"{name}/" if entry.is_dir() else f"{name} ({entry.lstat().st_size} bytes)"
+
+
 @tool(read_only=True, own_errors=True)
 def list_files(context: Context, path: WorkspacePath = ".") -> Result:
     """List a workspace folder's files with their sizes.
@@ -24,25 +29,20 @@ def list_files(context: Context, path: WorkspacePath = ".") -> Result:
     """
     workspace = context.workspace
     folder = workspace.resolve(path)
-    everything = sorted(folder.iterdir()) if folder.is_dir() else []
+    everything = workspace.entries_in(folder)
     entries = [entry for entry in everything if not workspace.is_closed(entry)]
     if not entries:
         workspace.resolve_open(path)  # one answer for a closed folder, whether or not it exists
     if path != "." and not folder.is_dir():
         raise ToolError(f"There is no folder {path!r}.")
-    lines = [
-        f"{entry.name}/" if entry.is_dir() else f"{entry.name} ({entry.lstat().st_size} bytes)"
-        for entry in entries[:MAX_LISTED]
-    ]
+    shown = {workspace.path_of(entry): entry for entry in entries[:MAX_LISTED]}
+    lines = [line_for(each.removeprefix(f"{path}/"), entry) for each, entry in shown.items()]
     if len(entries) > MAX_LISTED:
         lines.append(f"[and {len(entries) - MAX_LISTED} more]")
     if len(entries) < len(everything):
         lines.append(LEFT_OUT)
     records, typed = workspace.authors.read(), tuple(path.split("/"))
-    is_trusted = all(
-        records.trusts(context.requester, f"{path}/{entry.name}", but_for=typed)
-        for entry in entries[:MAX_LISTED]
-    )
+    is_trusted = all(records.trusts(context.requester, each, but_for=typed) for each in shown)
     return Result("\n".join(lines) or "The folder is empty.", untrusted=not is_trusted)
 
 
@@ -53,13 +53,20 @@ async def read_file(context: Context, path: WorkspacePath, page: PositiveInt = 1
     document = await read_document(file)
     records = await asyncio.to_thread(context.workspace.authors.read)
     is_theirs = records.owns(context.requester, document.content_hash)
-    return Result(document.with_note(page_of(document.text, page)), vouched=is_theirs)
+    text = document.with_note(page_of(document.text, page))
+    if sharing := context.workspace.sharing_of(path):
+        record = await in_thread(partial(sharing.note_read, path, document.content_hash))
+        if not is_theirs:
+            text = f"{record.byline}\n{text}"
+    return Result(text, vouched=is_theirs)
 
 
 @tool(preview=preview_change, replaces="path", own_errors=True)
 def write_file(context: Context, path: WorkspacePath, content: str) -> Result:
     """Create a text file in the workspace, or replace all of one."""
-    change = context.workspace.write(path, content.encode(), context.author)
+    with context.workspace.changing(path):
+        context.workspace.check_seen(path)
+        change = context.workspace.write(path, content.encode(), context.author)
     return Result(f"Wrote {path} ({len(content.encode())} bytes).", changes=[change])
 
 

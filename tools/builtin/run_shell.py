@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shlex
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,8 @@ from tools import Context, Preview, Result, ToolError, sandbox, tool
 from tools.closed import LEFT_OUT
 from tools.function import in_thread
 from tools.previews import not_their_own
+from tools.sandbox_python import python_fault, python_of, refuse_if_it_shows
+from tools.sandbox_sharing import shared_mounts
 from tools.settings import ToolSettings
 
 MAX_COMMAND_CHARS = 20_000
@@ -28,12 +31,12 @@ def runnable(command: str) -> str:
 
 
 def needs_sandbox(settings: ToolSettings) -> str | None:
-    if settings.shell_sandbox == "none" or not (fault := sandbox.fault()):
-        return None
-    return (
-        f"{fault}. Install bubblewrap 0.8 or later and allow user namespaces, "
-        "or set SIGNOFF_SHELL_SANDBOX=none to run commands with no sandbox."
-    )
+    if settings.shell_sandbox != "none" and (fault := sandbox.fault()):
+        return (
+            f"{fault}. Install bubblewrap 0.8 or later and allow user namespaces, "
+            "or set SIGNOFF_SHELL_SANDBOX=none to run commands with no sandbox."
+        )
+    return python_fault(settings)
 
 
 def files_named_in(command: str, context: Context) -> dict[str, Path]:
@@ -49,7 +52,7 @@ def files_named_in(command: str, context: Context) -> dict[str, Path]:
     files = {}
     for path in islice(paths, MAX_WORDS_LOOKED_UP):
         with contextlib.suppress(ToolError, OSError):  # no name, outside the workspace, or closed
-            if (context.workspace.root / path).is_file():
+            if context.workspace.sharing_of(path) or (context.workspace.root / path).is_file():
                 files[context.workspace.relative(path)] = context.workspace.file(path)
     return files
 
@@ -81,10 +84,16 @@ async def run_shell(context: Context, command: Annotated[str, AfterValidator(run
     workspace.lock(alone=True)
     workspace.root.mkdir(parents=True, exist_ok=True)
     await in_thread(workspace.authors.expect_unseen_names)
+    python = python_of(settings)
+    variables = python.variables if python else {}
     if settings.shell_sandbox == "none":
-        return as_result(await sandbox.run(sandbox.launcher(command), workspace.root))
+        return as_result(await sandbox.run(sandbox.launcher(command), workspace.root, variables))
     closed = await in_thread(workspace.closed.topmost) if workspace.closed else []
     private = [settings.home, *workspace.protected]
-    program = sandbox.confined(command, workspace.root, private, closed)
-    text = await sandbox.run(program, workspace.root)
+    mounts = await in_thread(partial(shared_mounts, workspace))
+    if python:
+        refuse_if_it_shows(python, private)
+        mounts += python.mounts
+    program = sandbox.confined(command, workspace.root, private, closed, mounts)
+    text = await sandbox.run(program, workspace.root, variables)
     return as_result(f"{text}\n{LEFT_OUT}" if closed else text)

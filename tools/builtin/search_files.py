@@ -9,10 +9,11 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from tools import Context, Result, ToolError, WorkspacePath, tool
+from tools.authors import SHARED
 from tools.changes import digest
 from tools.closed import LEFT_OUT
 from tools.redaction import redact
-from tools.workspace import MAX_TEXT_BYTES
+from tools.workspace import MAX_TEXT_BYTES, Workspace
 
 MAX_MATCHES = 50
 MAX_ENTRIES = 5000
@@ -40,14 +41,14 @@ def search_files(
     workspace, wanted = context.workspace, text.casefold()
     top = workspace.resolve(path)
     if workspace.is_closed(top) and all(
-        map(workspace.is_closed, islice(entries(top), MAX_ENTRIES))
+        map(workspace.is_closed, islice(entries(workspace, top), MAX_ENTRIES))
     ):
         workspace.resolve_open(path)  # one answer for a closed path, whether or not it exists
     if path != "." and not top.exists():
         raise ToolError(f"There is no file or folder {path!r}.")
     found: list[Hit] = []
     notes, read_bytes, unread = [], 0, 0
-    for count, entry in enumerate(entries(top)):
+    for count, entry in enumerate(entries(workspace, top)):
         if count >= MAX_ENTRIES or read_bytes > MAX_READ_BYTES:
             notes.append("[stopped early: too much to search. Name a narrower path]")
             break
@@ -55,7 +56,7 @@ def search_files(
             if LEFT_OUT not in notes:
                 notes.append(LEFT_OUT)
             continue
-        name = entry.relative_to(workspace.root.resolve()).as_posix()
+        name = workspace.path_of(entry)
         shown = name.encode(errors="replace").decode()  # a name need not be UTF-8
         if wanted in entry.name.casefold():
             found.append(Hit(shown, name))
@@ -68,6 +69,10 @@ def search_files(
                     content_hash = digest(file.content)
                     if file.encoding_note:
                         lines[0] += f" [{file.encoding_note}]"
+                    if sharing := workspace.sharing_of(name):
+                        record = sharing.record_of(name, content_hash)
+                        if not workspace.authors.read().owns(context.requester, content_hash):
+                            lines[0] += f" {record.byline}"
                     found += [Hit(f"{shown}:{line}", name, content_hash) for line in lines]
         except (ToolError, OSError):
             unread += 1
@@ -91,7 +96,18 @@ def are_trusted(hits: list[Hit], context: Context) -> bool:
     )
 
 
-def entries(top: Path) -> Iterator[Path]:
+def entries(workspace: Workspace, top: Path) -> Iterator[Path]:
+    """Yield all that a search covers, the shared folders first."""
+    if workspace.sharing and workspace.path_of(top) in (".", SHARED):
+        for entry in workspace.entries_in(top):
+            yield entry
+            if entry.is_dir() and not entry.is_symlink():
+                yield from walk(entry)
+    else:
+        yield from walk(top)
+
+
+def walk(top: Path) -> Iterator[Path]:
     """Yield all that lies under a path. Links are named, but never entered."""
     if top.is_file():
         yield top

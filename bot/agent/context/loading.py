@@ -13,6 +13,7 @@ from bot.gate.tool_changes import unaccepted
 from bot.policy import PolicyInForce
 from bot.settings import Settings
 from bot.store import Conversation, Entry, Memory, Transaction
+from tools.authors import SHARED
 from tools.registry import Registry
 
 IN_A_GROUP = "This is a group. A message begins with its speaker's name and id. Answer the newest."
@@ -60,6 +61,9 @@ class WindowLoader:
             window.system += f"\n{runs.INSTRUCTIONS}"
         elif in_group:
             window.system += f"\n{IN_A_GROUP}"
+        if (sharing := context.workspace.sharing) and sharing.folders:
+            folders = ", ".join(f"{SHARED}/{name}" for name in sorted(sharing.folders))
+            window.system += f"\nWorkspace folders shared with other people: {folders}."
         memories = await tx.memories.of(chat)
         window.system += describe_memories(memories, conversation.requester, in_group)
         window.untrusted_memories = [m.text for m in memories if m.exposes(conversation.requester)]

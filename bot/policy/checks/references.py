@@ -47,6 +47,8 @@ def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
                 yield from check_roles(location, document, roles | {REQUESTER})
             case ("tools", _, "rules", _, "roles") | ("tests", int(), "role") | ("tests", "role"):
                 yield from check_roles(location, document, roles)
+            case ("shared_folders", _):
+                yield from check_roles(location, document, roles)
             case ("limits", "daily_tokens", role) if role not in roles:
                 hint = did_you_mean(role, roles) or " Add it under `roles`."
                 yield Fault(line, f"unknown role {role!r}.{hint}")

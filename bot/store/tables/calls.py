@@ -127,6 +127,11 @@ class Calls(Table[Call]):
         """Say whether a call with effects has begun in the chat after this time."""
         return bool(await self._first("chat = ? AND effects = 1 AND started_at > ?", chat, when))
 
+    async def last_act(self, chat: Chat) -> Call | None:
+        """Return the call with effects that began last in the chat, unless it failed."""
+        where = "chat = ? AND effects = 1 AND started_at IS NOT NULL AND state <> 'failed'"
+        return await self._first(f"{where} ORDER BY started_at DESC", chat)
+
     async def states_in_turn(self, turn: str) -> set[CallState]:
         rows = await self.session.run("SELECT DISTINCT state FROM calls WHERE turn = ?", turn)
         return {row["state"] for row in rows}

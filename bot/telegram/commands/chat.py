@@ -1,7 +1,7 @@
 """/new, /stop, /pending, /tools, /undo and a receipt's Undo."""
 
 from bot.agent.turns import Turns
-from bot.agent.undo import Undo, why_not_undo
+from bot.agent.undo import Undo, last_move, why_not_undo
 from bot.cards.phrases import title_of
 from bot.cards.tool_list import describe_tools
 from bot.gate.approvals import MAX_SHOWN_AGAIN, Approvals
@@ -50,10 +50,15 @@ class ChatCommands:
             await visit.say("chat.more_pending", count=count - MAX_SHOWN_AGAIN)
 
     async def undo(self, visit: Visit, path: str) -> None:
-        await visit.leave_errand("undo", path)
+        move = [] if path else await last_move(visit.tx, visit.chat, visit.person.id)
+        await visit.leave_errand("undo", path, *move)
 
     async def do_undo(self, errand: Errand, person: Person) -> Reply:
-        writes = await self._undo.prepare(errand.chat, person, errand.words[0])
+        path, *move = errand.words
+        if move:
+            writes = await self._undo.prepare_move_back(errand.chat, person, *move)
+        else:
+            writes = await self._undo.prepare(errand.chat, person, path)
         return lambda visit: writes(visit.tx)
 
     async def tap_restore(self, visit: Visit, version: str) -> str:

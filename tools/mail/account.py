@@ -78,9 +78,9 @@ def connect(settings: ToolSettings, cleanup: contextlib.ExitStack) -> "BaseMailB
     box: BaseMailBox
     try:
         if port == IMPLICIT_TLS_PORT:
-            box = MailBox(host, port, REPLY_SECONDS, ssl_context=tls)  # type: ignore[no-untyped-call]
+            box = MailBox(host, port, REPLY_SECONDS, ssl_context=tls)
         else:
-            box = MailBoxUnencrypted(host, port, REPLY_SECONDS)  # type: ignore[no-untyped-call]
+            box = MailBoxUnencrypted(host, port, REPLY_SECONDS)
     except UnicodeError:
         raise ToolError("SIGNOFF_IMAP_HOST is not a name such as imap.example.com.") from None
     cleanup.callback(hang_up, box)

@@ -56,7 +56,7 @@ async def examine(settings: Settings) -> bool:
         "policy": check_policy,
         "database": check_database,
     }
-    checks |= {name: partial(asyncio.to_thread, log_in) for name, log_in in logins.items()}
+    checks |= {name: partial(check_login, log_in) for name, log_in in logins.items()}
     if settings.shell_python:
         checks["python"] = check_python
     healthy = True
@@ -67,6 +67,10 @@ async def examine(settings: Settings) -> bool:
             say(f"✗ {name}: {error}", "red")
             healthy = False
     return healthy
+
+
+async def check_login(log_in: Callable[[Settings], str], settings: Settings) -> str:
+    return await asyncio.to_thread(log_in, settings)
 
 
 async def check_secrets(settings: Settings) -> str:

@@ -62,7 +62,7 @@ def people_in(event: Any) -> set[str]:
 def read(resource: Resource) -> Any:
     """Parse an event, unless a rule in it could take any amount of work."""
     with _parsing:
-        icalendar.use_zoneinfo()  # forgets earlier events' own zones, whose names may be the same
+        icalendar.timezone.tzp.use_zoneinfo()  # forgets earlier events' zones: names may clash
         calendar: Any = icalendar.Calendar.from_ical(resource.text.encode())
     for component in calendar.walk():
         rules = all_of(component, "RRULE")

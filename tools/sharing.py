@@ -17,6 +17,7 @@ from tools.errors import ToolError
 
 TURN_SECONDS = 10
 MOST_WRITERS = 5
+MOST_READERS = 100
 WRITTEN_BY = "[A shared file, written by "
 this_thread = threading.local()
 
@@ -24,7 +25,7 @@ this_thread = threading.local()
 class FileRecord(BaseModel):
     content: str = ""  # the hash of what the last change left; empty if it left no file
     writers: dict[int, str] = {}  # names by id, the latest last
-    readers: set[int] = set()  # who has seen this very content
+    readers: list[str] = []  # who has seen this very content, the latest last
 
     @property
     def byline(self) -> str:
@@ -44,6 +45,11 @@ class Sharing:
     folders: frozenset[str]  # those that are open to them here
     person: int
     name: str
+    run: str = ""  # a task's run has a context of its own, so what it reads the chat hasn't seen
+
+    @property
+    def reader(self) -> str:
+        return f"{self.person} {self.run}"
 
     def place_of(self, path: str) -> Path:
         """Return the real place of a normalised path under `shared`, or raise ToolError."""
@@ -89,18 +95,18 @@ class Sharing:
 
     def note_read(self, path: str, content: str) -> FileRecord:
         with self.turn():
-            if self.person not in (record := self.record_of(path, content)).readers:
-                record.readers.add(self.person)
+            if self.reader not in (record := self.record_of(path, content)).readers:
+                record.readers = [*record.readers, self.reader][-MOST_READERS:]
                 self._save(path, record)
         return record
 
     def note_change(self, path: str, earlier: FileRecord, content: str, is_seen: bool) -> None:
         """Record this person's change. `is_seen` says whether they know all that it left."""
         others = [each for each in earlier.writers.items() if each[0] != self.person]
-        writers = dict(
-            [*(others if earlier.content else []), (self.person, self.name)][-MOST_WRITERS:]
-        )
-        readers = {self.person} if is_seen else set()
+        if not earlier.content:  # they wrote in a file that is gone
+            others = []
+        writers = dict([*others, (self.person, self.name)][-MOST_WRITERS:])
+        readers = [self.reader] if is_seen else []
         self._save(path, FileRecord(content=content, writers=writers, readers=readers))
 
     def changed_last(self, path: str, content: str) -> bool:

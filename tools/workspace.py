@@ -38,7 +38,7 @@ class Workspace(Reach):
         """Raise ToolError if replacing a shared file would drop what its writer hasn't seen."""
         if not (sharing := self.sharing_of(path)) or not (content := self._hash_at(path)):
             return
-        if sharing.person not in sharing.record_of(path, content).readers:
+        if sharing.reader not in sharing.record_of(path, content).readers:
             raise ToolError(
                 f"Nothing was written: {path!r} is shared, and holds changes that you haven't "
                 "read. Read it and keep them, or use edit_file."
@@ -151,7 +151,7 @@ class Workspace(Reach):
         if sharing := self.sharing_of(path):
             earlier = sharing.record_of(path, before)
             sharing.note_change(
-                path, earlier, after, not before or sharing.person in earlier.readers
+                path, earlier, after, not before or sharing.reader in earlier.readers
             )
 
     def _carry(self, path: str, to: str, content: str) -> None:
@@ -164,7 +164,7 @@ class Workspace(Reach):
             real.unlink()
         if sharing := self.sharing_of(to):
             earlier = sharing.record_of(path, content)
-            sharing.note_change(to, earlier, content, sharing.person in earlier.readers)
+            sharing.note_change(to, earlier, content, sharing.reader in earlier.readers)
         self._note(path, content, "")
 
     def _keep(self, path: str) -> str:

@@ -8,12 +8,12 @@ from tools.sharing import Sharing
 
 
 def sharing_for(
-    settings: Settings, policy: Policy, person: Person, in_own_chat: bool
+    settings: Settings, policy: Policy, person: Person, in_own_chat: bool, run: str
 ) -> Sharing | None:
-    """A group gets no folder, since anyone in it would read what the bot says of one."""
+    """Return what they share. In a group that is nothing, since anyone there would read along."""
     if not (shared := policy.file.shared_folders):
         return None
     roles = policy.roles_of(person.id) if in_own_chat else frozenset()
     folders = frozenset(name for name, sharers in shared.items() if roles.intersection(sharers))
     records = settings.trash / f"{SHARED}.writers"
-    return Sharing(settings.home / SHARED, records, folders, person.id, person.name)
+    return Sharing(settings.home / SHARED, records, folders, person.id, person.name, run)

@@ -73,16 +73,18 @@ class ChatSource:
             return self._settings.workspace("workspace")
         return self._settings.workspace(f"workspaces/{str(chat).replace(':', '_')}")
 
-    def with_shared_folders(self, chat: Chat, person: Person) -> Workspace:
+    def with_shared_folders(self, chat: Chat, person: Person, run: str = "") -> Workspace:
         in_own_chat = self.places.owner(chat) == person.id
-        sharing = sharing_for(self._settings, self._policy.current, person, in_own_chat)
+        sharing = sharing_for(self._settings, self._policy.current, person, in_own_chat, run)
         return replace(self.workspace(chat), sharing=sharing)
 
-    def workspace_for(self, chat: Chat, person: Person, tool: str, arguments: Json) -> Workspace:
+    def workspace_for(
+        self, chat: Chat, person: Person, tool: str, arguments: Json, run: str = ""
+    ) -> Workspace:
         """Return the chat's folder as one call sees it: without what the policy closes."""
         policy, now = self._policy.current, datetime.now(self._settings.zone)
         closes = closed_paths(policy, policy.roles_of(person.id), now, tool, arguments)
-        return replace(self.with_shared_folders(chat, person), closes=closes)
+        return replace(self.with_shared_folders(chat, person, run), closes=closes)
 
     def plain_context(self, chat: Chat, person: Person) -> Context:
         """Return as much of a tool's context as validating a new call needs."""
@@ -95,7 +97,7 @@ class ChatSource:
         arguments = stored_arguments(call) if call.tool in WALKERS else {}
         person = await tx.people.find(call.requester)
         return ChatContext(
-            self.workspace_for(call.chat, person, call.tool, arguments),
+            self.workspace_for(call.chat, person, call.tool, arguments, run_of(call.turn)),
             self.zone_of(person),
             self._settings,
             requester=call.requester,

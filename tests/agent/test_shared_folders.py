@@ -44,6 +44,8 @@ async def test_my_words_stay_mine_and_anothers_are_untrusted_and_named(world):
     assert "shared/family, shared/office" in world.model.requests[-1]["messages"][0]["content"]
     world.ask(Call("delete_file", {"path": LIST}))
     assert f"a shared file written by {name}" in (await world.card(LIST)).text
+    world.press(await world.tell("/forget", MEMBER), "Erase", MEMBER)
+    await world.sees("are erased", MEMBER)
     await result_of(world, Call("send_file", {"path": LIST}), MEMBER)
     assert any(m.document == b"milk, tea" for m in world.telegram.chats[MEMBER])
 
@@ -105,3 +107,15 @@ async def test_previewing_a_reply_changes_no_shared_file(world):
     world.ask([write(LIST, "milk"), edit("milk", "tea")])
     assert "-milk" in (await world.card("tea")).text
     assert not (world.home / LIST).exists()
+
+
+async def test_the_manuals_ask_rule_also_holds_a_move_into_the_folder(world):
+    (world.workspace / "list.txt").write_text("milk")
+    rule = "    rules: [{when: {path: {path_under: [shared]}}, action: ask}]\n"
+    await world.start(FAMILY.replace("  write_file:\n", f"  write_file:\n{rule}"))
+    world.ask(move("list.txt", "shared/family"))
+    world.press(await world.card(LIST), "Approve")
+    await world.until((world.home / LIST).exists, "the move")
+    await world.sees("done job")
+    await world.tell("/undo")
+    await world.until((world.workspace / "list.txt").exists, "the file's return")

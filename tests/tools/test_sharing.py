@@ -46,6 +46,15 @@ async def test_a_file_changed_on_the_server_must_be_read_again(call, family):
         await call(write_file, path=LIST, content="milk, jam")
 
 
+async def test_what_a_task_has_read_the_chat_has_not(call, context):
+    sharing = replace(context.workspace.sharing, run="briefing")
+    in_a_task = replace(context, workspace=replace(context.workspace, sharing=sharing))
+    await read_file.run({"path": LIST}, in_a_task)
+    with pytest.raises(ToolError, match="haven't read"):
+        await call(write_file, path=LIST, content="jam")
+    await write_file.run({"path": LIST, "content": "milk, jam"}, in_a_task)
+
+
 @pytest.mark.parametrize(
     "path",
     ["family/soft", "family/hard", "family/up/office/list.txt", "family/../office/list.txt", "x"],

@@ -18,9 +18,6 @@ class Words:
     def __init__(self, language: str) -> None:
         table = tomllib.loads(FILES[language].read_text(encoding="utf-8"))
         self._form = gettext.c2py(table.pop("plural"))
-        for part in sorted(Path(__file__).parent.glob(f"{language}.*.part")):
-            for section, texts in tomllib.loads(part.read_text(encoding="utf-8")).items():
-                table.setdefault(section, {}).update(texts)
         self.sentences: dict[str, Any] = {
             f"{section}.{key}": text for section in table for key, text in table[section].items()
         }

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bot.decision import Action, Approval, Decision
+from bot.policy.agents import agent_among
 from bot.policy.copies import with_copies_in_to
 from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts, has_unplain_command, match
@@ -88,6 +89,7 @@ def rules_in(name: str, entry: ToolEntry, roles: frozenset[str]) -> list[Finding
         Finding(rule.action, name, entry, number)
         for number, rule in enumerate(entry.rules)
         if not rule.roles or roles.intersection(rule.roles)
+        if not rule.agents or agent_among(roles) in rule.agents
     ]
 
 

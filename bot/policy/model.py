@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bot.decision import REQUESTER, Action, Approval
+from bot.policy.agents import mark_of
 from bot.policy.document import Document, Fault
 from bot.policy.groups import groups_from, strictest_keys
 from bot.policy.schema import ApprovalKeys, PolicyFile, RateLimit, ToolEntry
@@ -60,6 +61,20 @@ class Policy:
 
     def roles_of(self, person: int) -> frozenset[str]:
         return self._roles_by_person.get(person, frozenset())
+
+    def roles_for(self, person: int, agent: str = "") -> frozenset[str]:
+        """Return the roles that a call is decided by. An agent has none unless it is theirs."""
+        roles = self.roles_of(person)
+        if not agent:
+            return roles
+        entry = self.file.agents.get(agent)
+        is_theirs = entry is not None and entry.person == person
+        return roles | {mark_of(agent)} if roles and is_theirs else frozenset()
+
+    def lends(self, agent: str, tool: str) -> bool:
+        """Say whether the agent's `tools` names this one of Signoff's tools."""
+        entry = self.file.agents.get(agent)
+        return entry is not None and any(names(lent, tool) for lent in entry.tools)
 
     def is_admin(self, person: int) -> bool:
         return ADMIN in self.roles_of(person)

@@ -19,6 +19,7 @@ from bot.decision import Action as ActionName
 from bot.policy.hours import readable_period
 from bot.policy.values import (
     DURATION,
+    agent_name,
     command_prefix,
     folder_name,
     group_id,
@@ -38,6 +39,9 @@ from bot.policy.values import (
 
 MAX_RULES = 1000  # and as many entries: the review compares them in pairs
 MAX_TOTALS = 20  # for one entry: each is a query on every call
+MAX_AGENTS = 100
+MAX_LENT = 200  # names and patterns in one agent's `tools`
+MAX_WAIT = 300  # seconds
 ONE_OR_MORE_TEXTS = {"type": ["string", "array"], "items": {"type": "string"}}
 
 
@@ -54,6 +58,8 @@ NotEmpty = Field(min_length=1)
 Roles = Annotated[list[Role], NotEmpty, Listed]
 Approvers = Annotated[list[str] | dict[str, Count], BeforeValidator(roles_or_counts)]
 GroupId = Annotated[int, BeforeValidator(group_id)]
+UserId = Annotated[int, BeforeValidator(user_id)]
+AgentName = Annotated[str, AfterValidator(agent_name), BeforeValidator(lower)]
 FolderName = Annotated[str, AfterValidator(folder_name)]
 Period = Annotated[str, BeforeValidator(readable_period)]
 Periods = Annotated[
@@ -148,6 +154,8 @@ class Rule(Section):
     """The rule applies only at other times."""
     roles: Roles | None = None
     """The rule applies only to requesters with one of these roles."""
+    agents: Annotated[list[AgentName], NotEmpty, Listed] | None = None
+    """The rule applies only to these agents' calls, and never to the assistant's."""
     action: Action
     reason: Annotated[str, Field(max_length=300)] = ""
     """Shown on the card, or to the model for a denial."""
@@ -235,6 +243,26 @@ class Limits(Section):
     """After a pause this long, untrusted text leaves the chat's context."""
 
 
+class AgentEntry(Section):
+    person: UserId = Field(alias="for")
+    """The Telegram id of the person for whom it acts. It has their roles, and never votes."""
+    tools: Annotated[
+        list[Annotated[str, BeforeValidator(lower)]], Field(max_length=MAX_LENT), Listed
+    ] = []
+    """Signoff's tools that it may call over MCP, by name or pattern."""
+    wait: Duration = Field(50, json_schema_extra={"default": "50s"})
+    """How long a call over MCP waits for people before the agent is told to call again."""
+    report_within: Duration = Field(3600, json_schema_extra={"default": "1h"})
+    """A call that it runs itself counts as unknown if no result comes in this time."""
+
+    @field_validator("wait")
+    @classmethod
+    def _not_too_long(cls, wait: float) -> float:
+        if wait > MAX_WAIT:
+            raise ValueError(f"must be at most {MAX_WAIT}s. The card stays open after it")
+        return wait
+
+
 class Expectation(Section):
     tool: str
     args: dict[str, Any] = {}
@@ -257,7 +285,7 @@ class PolicyFile(Section):
     """Signoff's policy: who may ask for what, and who must approve it."""
 
     roles: Annotated[
-        dict[str, Annotated[list[Annotated[int, BeforeValidator(user_id)]], Listed]],
+        dict[str, Annotated[list[UserId], Listed]],
         BeforeValidator(lower_keys),
     ]
     """Telegram user ids by role. Anyone else is a stranger. Only `admin` is special."""
@@ -265,6 +293,8 @@ class PolicyFile(Section):
     """The group chats that the bot serves."""
     shared_folders: Annotated[dict[FolderName, Roles], BeforeValidator(lower_keys)] = {}
     """Roles by folder. With {family: [admin, member]}, their private chats have shared/family."""
+    agents: Annotated[dict[AgentName, AgentEntry], BeforeValidator(lower_keys)] = {}
+    """Other programs that may ask the gate, by name. `ci` runs the tools named `ci__*` itself."""
     default: Action = "ask"
     """For a tool that is not listed."""
     approval: ApprovalKeys = ApprovalKeys()

@@ -10,6 +10,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 DURATION = r"(\d{1,8}(?:\.\d+)?) ?([smhd])"
 MAX_DAYS = 3650
+MAX_AGENT_NAME = 24
 
 
 def lower(value: Any) -> Any:
@@ -65,6 +66,16 @@ def group_id(value: Any) -> Any:
 def folder_name(value: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,39}", value):
         raise ValueError("name a folder with at most 40 letters, digits and dashes, such as family")
+    return value
+
+
+def agent_name(value: str) -> str:
+    """Check a name. With `__` in it or `_` last, one agent could name another's tools."""
+    if len(value) > MAX_AGENT_NAME or not re.fullmatch(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", value):
+        raise ValueError(
+            f"name an agent with at most {MAX_AGENT_NAME} Latin letters and digits, a letter "
+            "first, and single - or _ between words, such as ci or code-review"
+        )
     return value
 
 

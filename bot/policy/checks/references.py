@@ -11,7 +11,7 @@ from bot.policy.model import ADMIN, is_pattern, names
 from bot.policy.values import listed
 from tools.base import Json
 from tools.errors import did_you_mean
-from tools.registry import Registry
+from tools.registry import Registry, is_of_server
 
 KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
 NEEDS = dict.fromkeys(("min", "max", "totals"), "a number")
@@ -21,11 +21,14 @@ NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in", "runs", "origi
 def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
     places = {location: folded(location) for location in document.values}
     roles = {ADMIN} | {str(p[1]) for p in places.values() if len(p) == 2 and p[0] == "roles"}
+    agents = {str(p[1]) for p in places.values() if len(p) == 2 and p[0] == "agents"}
     for location, place in places.items():
         value, line = document.values[location], document.line(*location)
         match place:
             case ("roles", "requester"):
                 yield Fault(line, "`requester` means whoever asks. Give this role another name.")
+            case ("tools", str(name)) if is_of_server(name, agents) and "__" in name:
+                pass
             case ("tools", str()):
                 yield from check_tool(str(location[1]), line, tools)
             case ("tests", *_, "tool") if "args" not in place and isinstance(value, str):

@@ -1,0 +1,36 @@
+"""Other agents as the policy sees them: their mark among roles, and the tools that they run."""
+
+from collections.abc import Iterable
+
+from tools.base import Context, Json, Marks, Result, Tool
+from tools.errors import ToolError
+
+MARK = "AGENT "  # the file's roles are read in lower case, so none of them can begin like this
+
+
+def mark_of(agent: str) -> str:
+    """Return what stands among a requester's roles when this agent asks for them."""
+    return MARK + agent
+
+
+def agent_among(roles: Iterable[str]) -> str:
+    """Return the agent that asks with these roles, or "" for the assistant."""
+    return next((role.removeprefix(MARK) for role in roles if role.startswith(MARK)), "")
+
+
+class CallersTool(Tool):
+    """Stands for a tool that an agent runs itself, of which the gate knows only the name."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            name=name,
+            description="",
+            parameters={"type": "object", "properties": {}, "additionalProperties": True},
+            marks=Marks(),
+        )
+
+    def validate(self, arguments: Json, context: Context) -> Json:
+        return arguments
+
+    async def run(self, arguments: Json, context: Context) -> Result:
+        raise ToolError(f"{self.name} is run by the agent that asks for it, not by Signoff.")

@@ -110,6 +110,9 @@ class Settings(ToolSettings):
     )
     webhook_secret: Annotated[SecretStr, AfterValidator(webhook_token)] | None = None
     status_listen: Annotated[Listen | None, NoDecode, BeforeValidator(listen_address)] = None
+    gateway_listen: Annotated[Listen | None, NoDecode, BeforeValidator(listen_address)] = None
+    gateway_url: Address | None = None
+    agent_token: SecretStr | None = None  # only a client uses it; known here so that it is masked
     database_url: SecretStr | None = None
 
     @classmethod

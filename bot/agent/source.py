@@ -10,10 +10,10 @@ from bot.agent.context.catalogue import Catalogue
 from bot.agent.links import learn_listed_links
 from bot.agent.progress import Progress
 from bot.agent.runs import run_of
-from bot.agent.sharing import sharing_for
 from bot.cards.phrases import words_of
 from bot.gate import Places
 from bot.gate.arguments import stored_arguments
+from bot.gate.workspaces import Workspaces
 from bot.policy import PolicyInForce
 from bot.policy.paths import WALKERS, closed_paths
 from bot.settings import Settings
@@ -49,7 +49,7 @@ class ChatSource:
         progress: Progress,
     ) -> None:
         self._settings, self._store, self._policy = settings, store, policy
-        self._spool = spool
+        self._spool, self.workspaces = spool, Workspaces(settings, policy, places)
         self._catalogue, self.places, self._progress = catalogue, places, progress
 
     async def serves(self, tx: Transaction, chat: Chat) -> bool:
@@ -66,29 +66,10 @@ class ChatSource:
     def zone_of(self, person: Person) -> ZoneInfo:
         return person.zone_or(self._settings.zone)
 
-    def workspace(self, chat: Chat) -> Workspace:
-        """Return the chat's folder. The admins' private chats share one."""
-        owner = self.places.owner(chat)
-        if owner and self._policy.current.is_admin(owner):
-            return self._settings.workspace("workspace")
-        return self._settings.workspace(f"workspaces/{str(chat).replace(':', '_')}")
-
-    def with_shared_folders(self, chat: Chat, person: Person, run: str = "") -> Workspace:
-        in_own_chat = self.places.owner(chat) == person.id
-        sharing = sharing_for(self._settings, self._policy.current, person, in_own_chat, run)
-        return replace(self.workspace(chat), sharing=sharing)
-
-    def workspace_for(
-        self, chat: Chat, person: Person, tool: str, arguments: Json, run: str = ""
-    ) -> Workspace:
-        """Return the chat's folder as one call sees it: without what the policy closes."""
-        policy, now = self._policy.current, datetime.now(self._settings.zone)
-        closes = closed_paths(policy, policy.roles_of(person.id), now, tool, arguments)
-        return replace(self.with_shared_folders(chat, person, run), closes=closes)
-
     def plain_context(self, chat: Chat, person: Person) -> Context:
         """Return as much of a tool's context as validating a new call needs."""
-        return Context(self.with_shared_folders(chat, person), self.zone_of(person), self._settings)
+        workspace = self.workspaces.with_shared_folders(chat, person)
+        return Context(workspace, self.zone_of(person), self._settings)
 
     async def roles(self, tx: Transaction, call: Call) -> frozenset[str]:
         return await self.roles_in(tx, call.chat, call.requester)
@@ -97,7 +78,7 @@ class ChatSource:
         arguments = stored_arguments(call) if call.tool in WALKERS else {}
         person = await tx.people.find(call.requester)
         return ChatContext(
-            self.workspace_for(call.chat, person, call.tool, arguments, run_of(call.turn)),
+            self.workspaces.for_call(call.chat, person, call.tool, arguments, run_of(call.turn)),
             self.zone_of(person),
             self._settings,
             requester=call.requester,

@@ -82,7 +82,7 @@ class Undo:
 
     async def _newest_versions(self, chat: Chat, person: Person) -> dict[str, Version]:
         """Return each file's newest kept version, the newest of all first."""
-        workspace = self._source.workspace_for(chat, person, "restore_file", {})
+        workspace = self._source.workspaces.for_call(chat, person, "restore_file", {})
         newest: dict[str, Version] = {}
         for version in await in_thread(workspace.versions):
             newest.setdefault(version.path, version)

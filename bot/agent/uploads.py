@@ -126,7 +126,7 @@ class Uploads:
             return only_saved(path, error, words)
 
     async def _save(self, item: Incoming, name: str, content: bytes) -> str:
-        with self._source.workspace(item.chat).in_use() as workspace:
+        with self._source.workspaces.of(item.chat).in_use() as workspace:
             return await asyncio.to_thread(save, workspace, name, content)
 
     async def _look(self, item: Incoming, path: str, content: bytes) -> Taken:
@@ -145,7 +145,7 @@ class Uploads:
 
     async def _read(self, item: Incoming, path: str, words: Words) -> Taken:
         room = min(PAGE_CHARS, (self._settings.context_tokens or 2 * PAGE_CHARS) // 2)
-        with self._source.workspace(item.chat).in_use() as workspace:
+        with self._source.workspaces.of(item.chat).in_use() as workspace:
             document = await read_document(workspace.file(path))
         text = re.sub(r"\r\n?", "\n", document.text)
         shown = document.with_note(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import typer
 
 from bot.cli import (
+    agents,
     audit,
     audit_report,
     backups,
@@ -47,6 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(connect.app, name="connect")
+app.add_typer(agents.app, name="agent")
 policy.app.command()(policy_history.replay)
 policy.app.command()(policy_history.suggest)
 app.add_typer(policy.app, name="policy")

@@ -1,6 +1,7 @@
 """Taking a new call in: it is recorded as denied, approved by the policy, or pending."""
 
 import logging
+import time
 from dataclasses import replace
 
 from bot import limits
@@ -13,6 +14,7 @@ from bot.logs import log_about
 from bot.store import Call, Transaction
 
 log = logging.getLogger(__name__)
+HOUR = 3600
 
 
 async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str) -> Call:
@@ -37,6 +39,8 @@ async def admit(tx: Transaction, judge: Judge, proposal: Proposal, refusal: str)
 
 async def why_repeated(tx: Transaction, call: Call) -> str:
     """Return the result for a call that has been put to people already, or else nothing."""
+    if call.caller_runs:  # its key says which call it is
+        return ""
     earlier = await tx.calls.put_to_people(call)
     states = {state for state, given in earlier if are_same_arguments(given, call.arguments)}
     if states - {"rejected"}:
@@ -46,7 +50,20 @@ async def why_repeated(tx: Transaction, call: Call) -> str:
 
 async def why_too_many(tx: Transaction, call: Call) -> str:
     """Return the result for a call that would be one card too many, or else nothing."""
+    if call.agent:
+        return await why_too_many_of_an_agent(tx, call)
     if call.verdict.action != "ask":
         return ""
     waiting = await tx.calls.count_pending(call.chat)
     return results.TOO_MANY_WAITING if waiting >= limits.WAITING_CARDS else ""
+
+
+async def why_too_many_of_an_agent(tx: Transaction, call: Call) -> str:
+    """Count withdrawn cards too, or asking and withdrawing in a loop would bury a phone."""
+    if call.verdict.action == "ask":
+        cards = await tx.calls.count_pending(call.chat)
+        cards += await tx.calls.count_ended_unanswered(call.chat, time.time() - HOUR)
+        if cards >= limits.AGENT_CARDS:
+            return results.TOO_MANY_CARDS
+    is_full = await tx.calls.count_waiting(call.chat) >= limits.AGENT_CALLS
+    return results.TOO_MANY_CALLS if is_full else ""

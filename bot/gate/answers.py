@@ -93,6 +93,8 @@ class Answers:
     async def _replace(
         self, tx: Transaction, old: Call, editor: int, replacement: Proposal
     ) -> Answered:
+        if old.caller_runs:  # a caller that overlooked the change would run what was refused
+            return Answered.NOT_OFFERED
         new = replacement.call
         new.verdict = await self._judge.decide(tx, replacement)
         if new.verdict.action == "deny":
@@ -100,9 +102,8 @@ class Answers:
         if await why_repeated(tx, new):
             return Answered.EDIT_REPEATS
         new.effects, new.report = not self._judge.marks(new).read_only, old.report
-        await tx.calls.move(
-            old, "cancelled", editor, ending="edited", decided_by=editor, report="done"
-        )
+        await tx.calls.update(old, report="done", uncollected=False)
+        await tx.calls.move(old, "cancelled", editor, ending="edited", decided_by=editor)
         await tx.calls.add(new)
         return Answered.EDITED
 

@@ -29,7 +29,8 @@ async def is_in_a_burst(tx: Transaction, card: Card, call: Call) -> bool:
 
 async def copies_due(tx: Transaction, policy: Policy, places: Places, call: Call) -> list[Card]:
     """List a copy for the requester, and for each group of approvers in its chat or in private."""
-    copies = {call.chat: Card(call=call.id, chat=call.chat, reader=call.requester)}
+    home = call.chat.home
+    copies = {home: Card(call=call.id, chat=home, reader=call.requester)}
     waited = time.time() - (call.asked_at or time.time())
     for approval in call.verdict.approvals:
         in_private = set(approval.voters)

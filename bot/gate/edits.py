@@ -50,6 +50,8 @@ def edited(old: Call, editor: int, name: str, value: Any) -> Call:
         exposure=old.exposure,
         sources=old.sources,
         times_exposed=old.times_exposed,
+        caller_runs=old.caller_runs,
+        uncollected=old.uncollected,
     )
 
 

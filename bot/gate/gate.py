@@ -5,11 +5,13 @@ import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, tzinfo
 from functools import partial
+from operator import attrgetter
 
 from bot.gate import results
 from bot.gate.admission import admit
 from bot.gate.answers import Answers
 from bot.gate.approvals import Approvals
+from bot.gate.claims import Claims
 from bot.gate.crashes import DEATHS, Guard, unguarded
 from bot.gate.edits import Editor
 from bot.gate.events import Announce, GrantsEnded, WorkSetAside
@@ -53,7 +55,8 @@ class Gate:
         self._answers = Answers(policy, judge, self.approvals, source)
         self._editor = Editor(store, validator, previewer, judge)
         self._runner = Runner(store, tools, validator, judge, source, announce, tool_timeout)
-        self._waiters: dict[asyncio.Event, Chat] = {}
+        self.claims = Claims(policy, self._runner, announce)
+        self._waiters: dict[Chat, set[asyncio.Event]] = {}
         store.on("work", self._wake_waiters)
 
     async def validate(self, call: Call, context: Context) -> Proposal:
@@ -88,11 +91,13 @@ class Gate:
             context = await self._source.context(tx, call)
         return await self._editor.prepare(call, context, editor, name, typed)
 
-    async def withdraw(self, tx: Transaction, calls: list[Call], by: int | None) -> int:
+    async def withdraw(
+        self, tx: Transaction, calls: list[Call], by: int | None, ending: str = ""
+    ) -> int:
         """Cancel the calls that haven't begun, and count them. None will resume a turn."""
         stoppable = [call for call in calls if call.stoppable]
         for call in stoppable:
-            await tx.calls.move(call, "cancelled", by, result=results.CANCELLED)
+            await tx.calls.move(call, "cancelled", by, result=results.CANCELLED, ending=ending)
         for call in calls:
             if call.report == "late":
                 await tx.calls.update(call, report="quiet")
@@ -108,6 +113,7 @@ class Gate:
             await self._report_repeated_deaths(tx, calls)
             await self.cut_off(tx, calls, "the assistant was restarted while it ran")
             calls = await tx.calls.unreported(thread)  # that may have cancelled others
+        await self.claims.await_claims(tx, calls)
         if unasked := due_to_ask(calls):
             return partial(self.approvals.raise_cards, await self._with_contexts(tx, unasked))
         if due := due_to_run(calls):
@@ -128,18 +134,28 @@ class Gate:
             await self._announce(tx, GrantsEnded(ended, "paused"))
         await self.approvals.review_all(tx)
 
-    async def wait(self, call_id: str, seconds: float) -> Call:
-        """Return the call once it has ended, or as it stands when the time is up."""
+    async def keep_deadlines(self, tx: Transaction, now: float) -> None:
+        """Act on some of the deadlines that have come. The clock comes back for the rest."""
+        await self.approvals.keep_deadlines(tx, now)
+        await self.claims.keep_deadlines(tx, now)
+
+    async def wait(
+        self, call_id: str, seconds: float, until: Callable[[Call], bool] = attrgetter("ended")
+    ) -> Call:
+        """Return the call once it has ended or meets `until`, or as it stands when time is up."""
         call, changed = await self._load(call_id), asyncio.Event()
-        self._waiters[changed] = call.chat
+        waiters = self._waiters.setdefault(call.chat, set())
+        waiters.add(changed)
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    while not (call := await asyncio.shield(self._load(call_id))).ended:
+                    while not until(call := await asyncio.shield(self._load(call_id))):
                         await changed.wait()
                         changed.clear()
         finally:
-            del self._waiters[changed]
+            waiters.remove(changed)
+            if not waiters:
+                del self._waiters[call.chat]
         return call
 
     async def _report_repeated_deaths(self, tx: Transaction, calls: list[Call]) -> None:
@@ -156,9 +172,8 @@ class Gate:
         return call
 
     def _wake_waiters(self, thread: Chat) -> None:
-        for changed, awaited in self._waiters.items():
-            if awaited == thread:
-                changed.set()
+        for changed in self._waiters.get(thread, ()):
+            changed.set()
 
     async def _with_contexts(
         self, tx: Transaction, calls: list[Call]

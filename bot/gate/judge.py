@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 
 from bot.decision import Decision
 from bot.gate import results
+from bot.gate.agents import is_open_to, tool_of, with_lasting_grant_only
 from bot.gate.arguments import stored_arguments
 from bot.gate.origins import is_known_address, origins_of
 from bot.gate.source import Source
@@ -54,7 +55,7 @@ class Judge:
 
     def marks(self, call: Call) -> Marks:
         """Return what kind of tool the call is to, as the policy in force sees it."""
-        tool = self._tools.find(call.tool, call.in_person)
+        tool = tool_of(call, self._tools, self._policy.current)
         return self._policy.current.marks(tool) if tool else MARKS_OF_A_LOST_TOOL
 
     def exposes(self, call: Call, is_vouched_for: bool) -> bool:
@@ -69,16 +70,19 @@ class Judge:
 
     async def _decide(self, tx: Transaction, policy: Policy, proposal: Proposal) -> Decision:
         call = proposal.call
-        tool = self._tools.find(call.tool, call.in_person)
+        tool = tool_of(call, self._tools, policy)
         roles = await self._source.roles(tx, call)
         if not tool or isinstance(proposal.fault, NoSuchTool):
-            names = [known.name for known in permitted(policy, self._tools.usable(), roles)]
+            usable = [known.name for known in permitted(policy, self._tools.usable(), roles)]
+            names = [name for name in usable if is_open_to(call.agent, name, self._tools, policy)]
             return invalid(f"there is no tool named {call.tool!r}.{did_you_mean(call.tool, names)}")
         if proposal.arguments is not None:
             situation = await self._situation(tx, policy, tool, call, proposal.arguments, roles)
             situation = replace(situation, can_be_undone=proposal.can_be_undone)
             decision = decide(policy, tool, proposal.arguments, situation)
-            return with_fragile_grant(decision) if self._is_bare_shell(tool) else decision
+            if self._is_bare_shell(tool):
+                decision = with_fragile_grant(decision)
+            return with_lasting_grant_only(decision) if call.agent else decision
         if not isinstance(proposal.fault, ToolError):
             return Decision("deny", "error")
         if not could_use(policy, tool.name, roles):
@@ -130,10 +134,16 @@ def with_fragile_grant(decision: Decision) -> Decision:
 
 async def setbacks_before(tx: Transaction, call: Call) -> tuple[str, ...]:
     """List what has gone wrong that this call might repeat, or get around."""
-    setbacks = ["restored"] if await tx.facts.restored(call.chat).get() else []
+    setbacks = ["restored"] if await is_from_a_backup(tx, call) else []
     states = await tx.calls.states_in_turn(call.turn)
     setbacks += [state for state in ("unknown", "rejected") if state in states]
     return tuple(setbacks)
+
+
+async def is_from_a_backup(tx: Transaction, call: Call) -> bool:
+    if call.agent:  # it has no turn that would be taken again
+        return call.created_at <= (await tx.facts.restored_at.get() or 0)
+    return bool(await tx.facts.restored(call.chat).get())
 
 
 async def has_changed(tx: Transaction, tool: Tool) -> bool:

@@ -29,7 +29,7 @@ def due_to_run(calls: list[Call]) -> list[Call]:
     """Pick what runs next: read-only calls together, or else one call with effects."""
     due: list[Call] = []
     for call in calls:
-        if call.state == "approved" and not is_held_up(call, calls):
+        if call.state == "approved" and not call.caller_runs and not is_held_up(call, calls):
             if call.effects:
                 return due or [call]
             due.append(call)

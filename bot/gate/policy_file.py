@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from bot.gate.agents import dismiss_removed_agents
 from bot.gate.approvals import Approvals
 from bot.gate.events import Announce, GrantsEnded, PolicyChanged, PolicyRefused
 from bot.policy import Policy, PolicyInForce, check_policy, parse_policy
@@ -60,6 +61,7 @@ class PolicyKeeper:
         tx.audit.add("policy_changed", by, {"version": policy.version, "text": policy.text})
         if ended := await tx.grants.end_all():
             await self._announce(tx, GrantsEnded(ended, "policy"))
+        await dismiss_removed_agents(tx, policy)
         await self._approvals.review_all(tx)
         if changes:
             await self._announce(tx, PolicyChanged(changes))

@@ -55,7 +55,8 @@ class Recovery:
             if call.stoppable:
                 await forget_answers(tx, call)
         # A turn that was under way or due will be taken again, so its calls with effects must ask.
-        chats = {call.chat for call in calls} | await tx.conversations.in_a_turn()
+        chats = {call.chat for call in calls if not call.agent}
+        chats |= await tx.conversations.in_a_turn()
         chats |= {task.chat for task in await tx.tasks.due(time.time()) if task.acts}
         for chat in chats | await tx.inbox.chats():
             await tx.facts.restored(chat).set(True)
@@ -73,7 +74,7 @@ async def forget_answers(tx: Transaction, call: Call) -> None:
     for card in await tx.cards.of(call.id):
         await tx.cards.remove(card)
     if call.state == "approved":
-        await tx.calls.move(call, "pending")
+        await tx.calls.move(call, "pending", due_at=None)
     await tx.calls.update(
         call, votes=[], read_by=[], decided_by=None, expires_at=None, remind_at=None
     )

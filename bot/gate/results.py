@@ -14,6 +14,16 @@ EXPIRED = "Expired: nobody approved it in time. It did not run. Don't send it ag
 ALREADY_WAITING = "Not run: the same call is already waiting for approval. Don't send it again."
 JUST_REJECTED = "Not run: the same call was just rejected. Don't send it again."
 TOO_MANY_WAITING = f"Not run: {limits.WAITING_CARDS} calls already wait for approval in this chat."
+TOO_MANY_CARDS = (
+    f"Not run: {limits.AGENT_CARDS} cards of this agent wait, or went unanswered in the last hour. "
+    "Stop, and tell the person."
+)
+TOO_MANY_CALLS = (
+    f"Not run: {limits.AGENT_CALLS} calls of this agent have yet to begin. "
+    "Wait for them, claim them or withdraw them."
+)
+UNCLAIMED = "Cancelled: it was approved, but not claimed in time. It did not run."
+AGENT_REMOVED = "Cancelled: this agent no longer acts for that person. It did not run."
 FILES_NOT_SENT = "But no file was sent: the server's disk may be full. Tell the person."
 UNKNOWN = (
     "Outcome unknown: {cause}, so it may or may not have taken effect. "

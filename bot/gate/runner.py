@@ -68,7 +68,7 @@ class Runner:
             call = await tx.calls.get(approved.id)
             if not call or call.state != "approved":  # it was withdrawn meanwhile
                 return
-            decision = await self._start(tx, replace(proposal, call=call), is_unchanged)
+            decision = await self.start(tx, replace(proposal, call=call), is_unchanged)
             if not decision:
                 return
             context = replace(context, approvers=await approvers_of(tx, call, decision))
@@ -112,8 +112,8 @@ class Runner:
         except ToolError:
             return False
 
-    async def _start(
-        self, tx: Transaction, proposal: Proposal, is_unchanged: bool
+    async def start(
+        self, tx: Transaction, proposal: Proposal, is_unchanged: bool = True
     ) -> Decision | None:
         """Mark the call running if the policy, the roles and the votes, as they are now, let it."""
         call, decision = proposal.call, await self._judge.decide(tx, proposal)
@@ -122,7 +122,7 @@ class Runner:
         elif not is_unchanged:
             await tx.calls.move(call, "cancelled", ending="changed", result=results.CHANGED)
         elif decision.action == "ask" and not decision.is_met_by(call.votes):
-            await tx.calls.move(call, "pending", verdict=decision, expires_at=None)
+            await tx.calls.move(call, "pending", verdict=decision, expires_at=None, due_at=None)
         else:
             await tx.calls.move(
                 call,

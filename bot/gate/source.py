@@ -43,4 +43,32 @@ class Places(Protocol):
 
     def shows(self, chat: Chat, origin: Chat) -> bool:
         """Say whether a list may hold what came from `origin`. A group sees only its own."""
-        return chat == origin or not self.is_group(chat)
+        return chat == origin.home or not self.is_group(chat)
+
+
+class BothSources:
+    """The assistant's chats and the other agents, as one source."""
+
+    def __init__(self, chats: Source, agents: Source) -> None:
+        self._chats, self._agents = chats, agents
+
+    async def roles(self, tx: Transaction, call: Call) -> frozenset[str]:
+        return await self._of(call).roles(tx, call)
+
+    async def context(self, tx: Transaction, call: Call) -> Context:
+        return await self._of(call).context(tx, call)
+
+    async def times_exposed(self, tx: Transaction, call: Call) -> int:
+        return await self._of(call).times_exposed(tx, call)
+
+    async def started(self, tx: Transaction, call: Call) -> None:
+        await self._of(call).started(tx, call)
+
+    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
+        return await self._of(call).keep_files(call, files)
+
+    async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
+        await self._of(call).ended(tx, call, result)
+
+    def _of(self, call: Call) -> Source:
+        return self._agents if call.agent else self._chats

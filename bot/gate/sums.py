@@ -23,7 +23,8 @@ async def sums_before(
     """Add up the other calls begun in each total's period. None means that one is unreadable."""
     sums = {}
     for total in policy.totals(call.tool):
-        tools = [tool for tool in known_tools if names(total.entry, tool)]
+        of_callers = await tx.calls.tools_of_callers(time.time() - total.per) if total.per else []
+        tools = [t for t in {*known_tools, *of_callers, call.tool} if names(total.entry, t)]
         sums[total] = await add_up(tx, total, tools, call)
     return sums
 

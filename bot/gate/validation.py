@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from bot import limits
 from bot.decision import Decision
+from bot.gate.agents import tool_of
 from bot.gate.arguments import canonical, decimals_in, parse_arguments
 from bot.gate.crashes import Case, Guard, Work, unguarded
 from bot.gate.events import WorkSetAside
@@ -87,7 +88,7 @@ class Validator:
 
     async def preview(self, proposal: Proposal, context: Context) -> Preview | None:
         """Ask the tool what a call would do. Raises ToolError, whatever went wrong."""
-        tool = self._tools.find(proposal.call.tool, proposal.call.in_person)
+        tool = tool_of(proposal.call, self._tools, self._policy.current)
         try:
             if proposal.arguments is None or not tool:
                 raise proposal.fault or ToolError()
@@ -130,7 +131,7 @@ class Validator:
         return Proposal(call, arguments, can_be_undone=can_be_undone(tool, arguments, context))
 
     def _tool_of(self, call: Call) -> Tool:
-        if not (tool := self._tools.find(call.tool, call.in_person)):
+        if not (tool := tool_of(call, self._tools, self._policy.current)):
             raise NoSuchTool(f"there is no tool named {call.tool!r}.")
         return tool
 

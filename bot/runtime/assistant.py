@@ -22,7 +22,10 @@ from bot.gate import Gate, Places
 from bot.gate.breadcrumbs import Breadcrumbs
 from bot.gate.crashes import Crashes
 from bot.gate.policy_file import PolicyKeeper
+from bot.gate.source import BothSources
 from bot.gate.tool_changes import ToolChanges
+from bot.gateway.gateway import Gateway
+from bot.gateway.source import AgentSource
 from bot.policy import PolicyInForce
 from bot.providers import Models
 from bot.runtime import clock
@@ -79,17 +82,19 @@ class Assistant:
         self.source = source = ChatSource(
             settings, store, self.spool, policy, catalogue, places, progress
         )
+        agents = AgentSource(settings, policy, source.workspaces)
         self.gate = gate = Gate(
             store,
             tools,
             policy,
-            source,
+            BothSources(source, agents),
             places,
             announce,
             settings.tool_timeout,
             settings.zone,
             guard,
         )
+        self.gateway = Gateway(store, tools, policy, gate, agents)
         self.keeper = PolicyKeeper(settings, store, tools, policy, gate.approvals, announce)
         self.tool_changes = ToolChanges(settings, store, tools, policy, announce)
 
@@ -114,7 +119,7 @@ class Assistant:
                 await self.gate.approvals.review_all(tx)
 
     async def keep_time(self) -> None:
-        await clock.keep_time(self.store, self.gate.approvals, self.schedules)
+        await clock.keep_time(self.store, self.gate, self.schedules)
 
     @contextlib.asynccontextmanager
     async def at_work(
@@ -127,6 +132,7 @@ class Assistant:
                 yield lanes
             finally:
                 self._agent.wind_down()
+                self.gateway.wind_down()
                 await lanes.close(self.settings.shutdown_grace)
 
     @contextlib.asynccontextmanager
@@ -142,7 +148,7 @@ class Assistant:
             self.crumbs.count_deaths()
         with self.stalls.watching(STUCK_TURN):
             await self.tools.check_requirements()
-            await self._agent.advance(chat)
+            await (self.gateway if chat.agent else self._agent).advance(chat)
         await self._report_left_out()
 
     async def _report_left_out(self) -> None:

@@ -5,7 +5,7 @@ import contextlib
 import time
 
 from bot.agent.schedules import Schedules
-from bot.gate.approvals import Approvals
+from bot.gate import Gate
 from bot.runtime.corrections import follow_the_clock
 from bot.runtime.yielding import RightOfWay
 from bot.store import Store, Transaction
@@ -26,13 +26,13 @@ async def pick_up(store: Store) -> None:
             tx.signal("send", chat)
 
 
-async def keep_time(store: Store, approvals: Approvals, schedules: Schedules) -> None:
+async def keep_time(store: Store, gate: Gate, schedules: Schedules) -> None:
     """Act on each deadline when it comes, for good."""
 
     async def act_on_what_is_due(tx: Transaction) -> float:
         now = time.time()
         await follow_the_clock(tx, schedules, now)
-        await approvals.keep_deadlines(tx, now)
+        await gate.keep_deadlines(tx, now)
         await schedules.fire_due(tx, now)
         await tx.inbox.release(now)
         deadlines = [await table.next_deadline() for table in (tx.calls, tx.inbox, tx.tasks)]

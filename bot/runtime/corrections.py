@@ -2,6 +2,7 @@
 
 import logging
 
+from bot import limits
 from bot.agent.schedules import Schedules
 from bot.cards.notices import tell_grants_ended
 from bot.store import Chat, Transaction
@@ -51,6 +52,7 @@ async def bring_back_the_rest(tx: Transaction, now: float) -> None:
     ended = await tx.grants.end_all()  # nothing says how much of their time is left
     await tell_grants_ended(tx, ended, "clock")
     await tx.calls.count_as_started_by(now)
+    await tx.calls.expect_callers_by(now + limits.CLAIM_SECONDS)
     await tx.inbox.release(float("inf"))
     if (await tx.facts.restored_at.get() or 0) > now:
         await tx.facts.restored_at.set(now)

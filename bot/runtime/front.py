@@ -46,6 +46,10 @@ async def serve(settings: Settings) -> None:
         else:
             await enter(assistant.working_alone())
             duty = wiring.check_model(assistant.models, settings.model)
+        if settings.gateway_listen:
+            from bot.runtime.gateway_side import serving_agents
+
+            await enter(serving_agents(assistant, settings.gateway_listen))
         log.info("Running as @%s with %s.", connection.bot.username, settings.model)
         for warning in describe_warnings(policy.current):
             log.warning("%s", warning)

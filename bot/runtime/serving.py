@@ -1,4 +1,4 @@
-"""The small HTTP server behind the webhook and the status endpoints."""
+"""The small HTTP server behind the webhook, the status endpoints and the gateway."""
 
 import asyncio
 import contextlib
@@ -19,8 +19,16 @@ class Server(uvicorn.Server):
         yield  # the bot has its own way of stopping
 
 
+def serving(
+    address: Listen, variable: str, *routes: Route
+) -> contextlib.AbstractAsyncContextManager[None]:
+    return serving_app(address, variable, Starlette(routes=routes), connections=200)
+
+
 @contextlib.asynccontextmanager
-async def serving(address: Listen, variable: str, *routes: Route) -> AsyncIterator[None]:
+async def serving_app(
+    address: Listen, variable: str, app: Starlette, connections: int
+) -> AsyncIterator[None]:
     try:
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         port = socket.create_server(address, family=family)
@@ -29,13 +37,13 @@ async def serving(address: Listen, variable: str, *routes: Route) -> AsyncIterat
             f"Cannot listen at {variable}: {error.strerror}. Choose another."
         ) from None
     config = uvicorn.Config(
-        Starlette(routes=routes),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
-        limit_concurrency=200,
+        limit_concurrency=connections,
         timeout_graceful_shutdown=2,
     )
     server = Server(config)

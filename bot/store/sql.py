@@ -57,14 +57,25 @@ class Database(Protocol):
 
 @dataclass(frozen=True)
 class Chat:
-    """Where calls come from and messages go: an id and, in a forum, a topic."""
+    """Where calls come from and messages go: an id and, in a forum, a topic.
+
+    With an `agent`, it is the thread of that agent's calls for the person with this id.
+    """
 
     id: int
     topic: int = 0
+    agent: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        return cls(*map(int, text.split(":")))
+        place, _, agent = text.partition("@")
+        chat_id, _, topic = place.partition(":")
+        return cls(int(chat_id), int(topic or 0), agent)
+
+    @property
+    def home(self) -> "Chat":
+        """The chat in which people read about this thread's calls."""
+        return Chat(self.id) if self.agent else self
 
     @property
     def is_group(self) -> bool:
@@ -72,6 +83,8 @@ class Chat:
         return self.id < 0
 
     def __str__(self) -> str:
+        if self.agent:
+            return f"{self.id}@{self.agent}"
         return f"{self.id}:{self.topic}" if self.topic else str(self.id)
 
 

@@ -35,6 +35,7 @@ from bot.store.tables.questions import Questions
 from bot.store.tables.rings import Rings
 from bot.store.tables.state import State
 from bot.store.tables.tasks import Tasks
+from bot.store.tables.tokens import Tokens
 from bot.store.tables.usage import Usage
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ class Transaction:
         self.erasure = Erasure(session, self.audit)
         self.figures = Figures(session)
         self.grants = Grants(session)
+        self.tokens = Tokens(session, self.audit)
         self.addresses = Addresses(session)
         self.links = Links(session)
         self.questions = Questions(session)

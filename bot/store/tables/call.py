@@ -49,7 +49,7 @@ class Call(CountsExposure, BaseModel):
     turn: str
     reply: int = 0  # the assistant message that asked for it
     position: int = 0
-    slot: str = ""  # the id under which the model expects the result
+    slot: str = ""  # the id under which the model expects the result, or an agent's request's hash
     tool: str
     arguments: str  # JSON, as the policy and the card see them; as given if they were invalid
     given: str = ""  # JSON, before validation
@@ -85,6 +85,14 @@ class Call(CountsExposure, BaseModel):
     receipt: str = ""  # RECEIPT_DUE, and then the id of the first call on the receipt that lists it
     changes: Annotated[list[Change], FromJson] = []  # to files
     task_changes: Annotated[list[TaskChange], FromJson] = []
+    caller_runs: bool = False  # the agent that asks runs it, and Signoff only releases it
+    due_at: float | None = None  # when that agent must have claimed it, and then have reported
+    uncollected: bool = False  # Signoff runs it for an agent, which has yet to get the result
+
+    @property
+    def agent(self) -> str:
+        """The name of the other agent that asks, or nothing for the assistant's own call."""
+        return self.chat.agent
 
     @property
     def ended(self) -> bool:

@@ -26,6 +26,7 @@ from tools import Preview
 from tools.changes import Change
 
 IN_PLAN = "id IN (SELECT call FROM cards WHERE plan = ?)"
+WITH_A_CALLER = "due_at > 0 AND state IN ('approved', 'running')"
 read_amounts = TypeAdapter(Amounts).validate_json
 
 
@@ -56,6 +57,8 @@ class CallChanges(TypedDict, total=False):
     receipt: str
     changes: list[Change]
     task_changes: list[TaskChange]
+    due_at: float | None
+    uncollected: bool
 
 
 class Calls(Table[Call]):
@@ -154,6 +157,40 @@ class Calls(Table[Call]):
     async def count_pending(self, chat: Chat) -> int:
         return await self._count("chat = ? AND report <> 'done' AND state = 'pending'", chat)
 
+    async def count_waiting(self, chat: Chat) -> int:
+        """Count the calls that wait for people, for their turn or for a claim."""
+        where = "chat = ? AND report <> 'done' AND state IN ('pending', 'approved')"
+        return await self._count(where, chat)
+
+    async def count_ended_unanswered(self, chat: Chat, since: float) -> int:
+        """Count the cards raised since then that have ended with nobody deciding them."""
+        where = "chat = ? AND asked_at > 0 AND decided_by IS NULL AND asked_at > ?"
+        return await self._count(f"{where} AND state <> 'pending'", chat, since)
+
+    async def uncollected_like(self, call: Call) -> Call | None:
+        return await self._first("chat = ? AND slot = ? AND uncollected = 1", call.chat, call.slot)
+
+    async def close_ended(self, thread: Chat) -> None:
+        """Take an agent's ended calls off the list of those that a model must hear of."""
+        await self.session.run(
+            "UPDATE calls SET report = 'done' WHERE chat = ? AND report <> 'done' "
+            "AND state NOT IN ('pending', 'approved', 'running')",
+            thread,
+        )
+
+    async def threads_of_agents(self) -> set[Chat]:
+        return {chat for chat in await self._chats("report <> 'done'") if chat.agent}
+
+    async def unheard_of(self, now: float) -> list[Call]:
+        """List a few calls that their callers should have claimed, or reported on, by now."""
+        where = f"{WITH_A_CALLER} AND due_at <= ? LIMIT ?"
+        return await self._select(where, now, limits.DUE_AT_ONCE)
+
+    async def tools_of_callers(self, since: float) -> list[str]:
+        """List the tools that agents have begun to run themselves since then."""
+        sql = "SELECT DISTINCT tool FROM calls WHERE caller_runs = 1 AND started_at > ?"
+        return [row["tool"] for row in await self.session.run(sql, since)]
+
     async def first_to_wait_for(self, call: Call) -> list[Call]:
         """List the first open call of its reply that this one can't overlap, if there is one."""
         return await self._select(
@@ -208,10 +245,15 @@ class Calls(Table[Call]):
         """Have calls from the future count against limits from now, and not until then."""
         await self.session.run("UPDATE calls SET started_at = ? WHERE started_at > ?", now, now)
 
+    async def expect_callers_by(self, moment: float) -> None:
+        sql = f"UPDATE calls SET due_at = ? WHERE {WITH_A_CALLER} AND due_at > ?"
+        await self.session.run(sql, moment, moment)
+
     async def next_deadline(self) -> float | None:
         soonest = "SELECT MIN({0}) FROM calls WHERE state = 'pending' AND {0} IS NOT NULL"
         columns = ("expires_at", "remind_at", "review_at")
         times = [await self.session.value(soonest.format(column)) for column in columns]
+        times += [await self.session.value(f"SELECT MIN(due_at) FROM calls WHERE {WITH_A_CALLER}")]
         return min(filter(None, times), default=None)
 
     async def chats_with_work(self) -> set[Chat]:

@@ -22,7 +22,7 @@ SETTLED = "report IN ('done', 'quiet') AND state NOT IN ('pending', 'approved', 
 BLANK_CALLS = (
     "UPDATE calls SET arguments = '{}', result = '', preview = NULL, verdict = '{}', "
     "given = '', decimals = '[]', addresses = '[]', sources = '[]', ending = 'erased', "
-    "changes = '[]', task_changes = '[]', report = 'done'"
+    "changes = '[]', task_changes = '[]', report = 'done', slot = '', uncollected = 0"
 )
 
 

@@ -43,7 +43,7 @@ class Grants(Table[Grant]):
             for grant in await self._select(where, call.chat, call.requester, call.tool)
             if grant.expires_at > time.time()
             and (
-                grant.times_exposed == call.times_exposed
+                (grant.times_exposed == call.times_exposed and not call.agent)
                 or (grant.despite_untrusted and may_outlast_reads)
             )
         }

@@ -62,7 +62,7 @@ class Outbox(Table[Outgoing]):
         await self._update(row, changes)
 
     async def add(self, item: Outgoing) -> None:
-        item.text = redact(item.text)
+        item.chat, item.text = item.chat.home, redact(item.text)
         if self._is_urgent and item.kind == "notice":
             item.priority = URGENT
         await self._insert(item, needs_serial=False)

@@ -1,0 +1,83 @@
+"""`signoff agent`: the tokens of other agents."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+import typer
+
+from bot.cli.console import say
+from bot.policy import Policy, parse_policy
+from bot.policy.load import read_policy_text
+from bot.runtime import databases, wiring
+from bot.settings import Settings
+from bot.store import Transaction
+from tools.errors import SetupError, did_you_mean
+
+app = typer.Typer(help="Tokens for the other agents that use the gate.", no_args_is_help=True)
+
+
+@app.command()
+def token(name: str) -> None:
+    """Print a new token for an agent in the policy. Its earlier token stops working."""
+    settings, name = wiring.read_settings(), name.lower()
+    if name not in (agents := saved_policy(settings).file.agents):
+        raise SetupError(
+            f"The policy lists no agent named {name}.{did_you_mean(name, agents)} "
+            f"Add it under `agents:`, as `{name}: {{for: YOUR_ID}}`."
+        )
+
+    async def make() -> str:
+        async with transaction(settings) as tx:
+            return await tx.tokens.make(name)
+
+    print(asyncio.run(make()))
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """End an agent's token. Its waiting calls stay, for a new token to take up."""
+    settings, name = wiring.read_settings(), name.lower()
+
+    async def end() -> None:
+        async with transaction(settings) as tx:
+            if not (found := await tx.tokens.get(name)):
+                raise SetupError(f"No agent named {name} has a token. See `signoff agent list`.")
+            await tx.tokens.end(found)
+
+    asyncio.run(end())
+    say(f"The token of {name} no longer works.")
+
+
+@app.command("list")
+def list_agents() -> None:
+    """Show the policy's agents, and when each got its token."""
+    settings = wiring.read_settings()
+    if not (agents := saved_policy(settings).file.agents):
+        say("The policy lists no agents. Add one under `agents:`, as `ci: {for: YOUR_ID}`.")
+        return
+
+    async def read() -> dict[str, float]:
+        async with transaction(settings) as tx:
+            return {each.agent: each.made_at for each in await tx.tokens.all()}
+
+    made_at = asyncio.run(read())
+    for name, entry in agents.items():
+        has = f"no token yet (signoff agent token {name})"
+        if name in made_at:
+            has = f"token of {datetime.fromtimestamp(made_at[name], settings.zone):%Y-%m-%d %H:%M}"
+        say(f"{name}: acts for {entry.person}; {has}")
+
+
+def saved_policy(settings: Settings) -> Policy:
+    return parse_policy(read_policy_text(settings.policy_file))
+
+
+@contextlib.asynccontextmanager
+async def transaction(settings: Settings) -> AsyncIterator[Transaction]:
+    """Write beside a running bot, or into a new database if no bot has ever run."""
+    is_new = not settings.database_url and not settings.database.exists()
+    opening = databases.open_as_owner if is_new else databases.open_records
+    async with opening(settings) as store, store.transaction() as tx:
+        yield tx

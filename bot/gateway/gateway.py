@@ -1,0 +1,191 @@
+"""What an agent can ask of the gate, whichever protocol it speaks."""
+
+import json
+import secrets
+import time
+from dataclasses import dataclass
+
+from bot.gate import Gate, Proposal
+from bot.gate.agents import is_open_to
+from bot.gate.arguments import canonical
+from bot.gateway.source import AgentSource
+from bot.policy import PolicyInForce
+from bot.policy.decide import permitted
+from bot.store import Call, Chat, Store, Transaction
+from bot.store.tables.audit import digest
+from tools import Tool
+from tools.base import Json
+from tools.registry import Registry
+
+EXPOSURE = "agent"  # the gate can't see what an agent has read
+
+
+class KeyReused(Exception):
+    """The key belongs to a call with another tool or other arguments."""
+
+
+class TokenEnded(Exception):
+    """The token was replaced or revoked while its request was under way."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    """The holder of a valid token, as the policy described it when its request came."""
+
+    name: str
+    person: int
+    wait: float
+    token_digest: str
+
+    @property
+    def thread(self) -> Chat:
+        return Chat(self.person, agent=self.name)
+
+
+class Gateway:
+    def __init__(
+        self, store: Store, tools: Registry, policy: PolicyInForce, gate: Gate, source: AgentSource
+    ) -> None:
+        self._store, self._tools, self._policy = store, tools, policy
+        self._gate, self._source = gate, source
+        self._closing = False
+
+    async def identify(self, secret: str) -> Agent | None:
+        """Find the agent that a token belongs to, if the policy still lists it."""
+        async with self._store.transaction() as tx:
+            token = await tx.tokens.matching(secret)
+        if not token or not (entry := self._policy.current.file.agents.get(token.agent)):
+            return None
+        return Agent(token.agent, entry.person, entry.wait, token.digest)
+
+    async def tools_of(self, agent: Agent) -> list[Tool]:
+        """List the tools that the agent's entry names and the policy could allow."""
+        await self._tools.check_requirements()
+        policy, tools = self._policy.current, self._tools
+        lent = [tool for tool in tools.usable() if is_open_to(agent.name, tool.name, tools, policy)]
+        return permitted(policy, lent, policy.roles_for(agent.person, agent.name))
+
+    async def ask(self, agent: Agent, tool: str, arguments: Json, key: str) -> Call:
+        """Submit a call that the agent will run itself, or return the one that has this key."""
+        call = new_call(agent, f"{agent.name}__{tool}".lower(), arguments, turn_of(agent, key))
+        call.caller_runs = True
+        proposal = await self._validate(call)
+        async with self._store.transaction() as tx:
+            if not (earlier := await tx.calls.of_turn(call.turn)):
+                return await self._submit(tx, agent, proposal)
+        if earlier[0].slot != call.slot:
+            raise KeyReused
+        return earlier[0]
+
+    async def call_or_join(self, agent: Agent, tool: str, arguments: Json) -> Call:
+        """Submit a call for Signoff to run, or return its like whose result is still to collect."""
+        call = new_call(agent, tool, arguments, turn_of(agent, secrets.token_hex(16)))
+        call.uncollected = True
+        async with self._store.transaction() as tx:
+            # Before validating, since what the first has done may make a repeat invalid.
+            if earlier := await tx.calls.uncollected_like(call):
+                return earlier
+        proposal = await self._validate(call)
+        async with self._store.transaction() as tx:
+            return await tx.calls.uncollected_like(call) or await self._submit(tx, agent, proposal)
+
+    async def wait(self, call: Call, seconds: float) -> Call:
+        """Return the call once it has ended, or as it stands in time. An edit takes its place."""
+        until = time.monotonic() + seconds
+        while (call := await self._gate.wait(call.id, until - time.monotonic())).ending == "edited":
+            async with self._store.transaction() as tx:
+                call = max(await tx.calls.of_turn(call.turn), key=lambda each: each.seq)
+        return call
+
+    async def collect(self, call: Call) -> None:
+        """Note that the agent has an ended call's result, so that its like is a new call."""
+        async with self._store.transaction() as tx:
+            await tx.calls.update(call, uncollected=False)
+
+    async def find(self, agent: Agent, call_id: str) -> Call | None:
+        """Find one of the calls that this agent runs itself."""
+        async with self._store.transaction() as tx:
+            call = await tx.calls.get(call_id)
+        return call if call and call.caller_runs and call.agent == agent.name else None
+
+    async def find_by_key(self, agent: Agent, key: str) -> Call | None:
+        async with self._store.transaction() as tx:
+            return next(iter(await tx.calls.of_turn(turn_of(agent, key))), None)
+
+    async def until_decided(self, call: Call, seconds: float) -> Call:
+        return await self._gate.wait(call.id, seconds, until=lambda now: now.state != "pending")
+
+    async def claim(self, agent: Agent, call: Call) -> tuple[Call, bool]:
+        """Return the call as it now stands, and whether this very request has claimed it."""
+        async with self._store.transaction() as tx:
+            await check_token(tx, agent)
+            call = await as_it_stands(tx, call)
+            return call, await self._gate.claims.claim(tx, call)
+
+    async def report(self, call: Call, ok: bool | None, text: str) -> tuple[Call, bool]:
+        """Return the call as it now stands, and whether the report has ended it."""
+        async with self._store.transaction() as tx:
+            call = await as_it_stands(tx, call)
+            return call, await self._gate.claims.report(tx, call, ok, text)
+
+    async def withdraw(self, call: Call) -> Call:
+        async with self._store.transaction() as tx:
+            call = await as_it_stands(tx, call)
+            await self._gate.withdraw(tx, [call], by=None, ending="withdrawn")
+        return call
+
+    async def advance(self, thread: Chat) -> None:
+        """Raise an agent's cards and run what is due. Only one may run for a thread at a time."""
+        while not self._closing:
+            async with self._store.transaction() as tx:
+                await tx.calls.close_ended(thread)
+                step = await self._gate.step(tx, thread)
+            if not step:
+                return
+            await step()
+
+    def wind_down(self) -> None:
+        """Let running tools finish, and begin nothing."""
+        self._closing = True
+
+    async def _validate(self, call: Call) -> Proposal:
+        async with self._store.transaction() as tx:
+            person = await tx.people.find(call.requester)
+        return await self._gate.validate(call, self._source.plain_context(call.chat, person))
+
+    async def _submit(self, tx: Transaction, agent: Agent, proposal: Proposal) -> Call:
+        await check_token(tx, agent)
+        [call] = await self._gate.submit(tx, [proposal])
+        tx.signal("work", call.chat)
+        return call
+
+
+def new_call(agent: Agent, tool: str, arguments: Json, turn: str) -> Call:
+    """Make a call whose slot is the same for the same request, in any order of keys."""
+    return Call(
+        chat=agent.thread,
+        turn=turn,
+        slot=digest(json.dumps([tool, arguments], sort_keys=True)),
+        tool=tool,
+        arguments=canonical(arguments),
+        requester=agent.person,
+        exposure=EXPOSURE,
+        sources=[EXPOSURE],
+    )
+
+
+def turn_of(agent: Agent, key: str) -> str:
+    """Name the turn that holds one call of an agent, and any edits of it."""
+    return f"@{digest(json.dumps([agent.name, key]))[:32]}"
+
+
+async def check_token(tx: Transaction, agent: Agent) -> None:
+    token = await tx.tokens.get(agent.name)
+    if not token or token.digest != agent.token_digest:
+        raise TokenEnded
+
+
+async def as_it_stands(tx: Transaction, call: Call) -> Call:
+    found = await tx.calls.get(call.id)
+    assert found, "a call's row is never deleted"
+    return found

@@ -33,6 +33,7 @@ class Registry:
         self.settings = settings
         self.known: dict[str, Tool] = {}
         self.for_people: dict[str, Tool] = {}  # behind a button; no model sees or calls these
+        self.for_chats = {"send_file"}  # these work on a chat, so no other agent may have them
         self.custom: set[str] = set()
         self.unusable: set[str] = set()
         self.servers: dict[str, Server] = {}
@@ -110,7 +111,9 @@ class Registry:
         """Add each module's tools, and those that its `make_tools` makes from the settings."""
         for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             module = importlib.import_module(found.name)
-            self.add(tools_in(module))
+            self.add(tools := tools_in(module))
+            if package is not builtin:  # the assistant's own: its memory, history and tasks
+                self.for_chats.update(tool.name for tool in tools)
             self.add(module.make_tools(self.settings) if hasattr(module, "make_tools") else [])
 
     def add_servers(self) -> None:

@@ -1,0 +1,72 @@
+"""Another agent, as the gateway's HTTP routes see it."""
+
+import itertools
+
+import aiohttp
+
+from tests.standins.servers import free_port
+from tests.standins.world import POLICY
+
+AGENTS = (
+    POLICY
+    + """\
+  ci__deploy: {irreversible: true}
+  ci__status: {action: allow, read_only: true}
+agents:
+  ci: {for: 111}
+  coder: {for: 111, tools: [pay, balance], wait: 2s}
+"""
+)
+
+
+class Caller:
+    keys = itertools.count()
+
+    def __init__(self, url, token):
+        self.url, self.token = url, token
+
+    async def request(self, method, path, body=None, headers=(), **options):
+        """Return the answer's status and its JSON."""
+        headers = {"Authorization": f"Bearer {self.token}", **dict(headers)}
+        sending = aiohttp.request(method, self.url + path, json=body, headers=headers, **options)
+        async with sending as answer:
+            return answer.status, await answer.json()
+
+    async def ask(self, tool="deploy", key=None, **arguments):
+        body = {"tool": tool, "arguments": arguments, "key": key or f"key-{next(self.keys)}"}
+        status, call = await self.request("POST", "/v1/calls", body)
+        assert status == 200, call
+        return call
+
+    async def claim(self, call, wait=0):
+        return await self.request("POST", f"/v1/calls/{call['id']}/claim?wait={wait}")
+
+    async def report(self, call, ok=True, text=""):
+        body = {"ok": ok, "text": text}
+        return await self.request("POST", f"/v1/calls/{call['id']}/result", body)
+
+    async def withdraw(self, call):
+        return await self.request("DELETE", f"/v1/calls/{call['id']}")
+
+    async def state(self, call):
+        return (await self.request("GET", f"/v1/calls/{call['id']}"))[1]["state"]
+
+
+async def make_tokens(world, names):
+    """Do as `signoff agent token` does, without a process for each."""
+    from bot.cli.agents import transaction
+    from bot.settings import Settings
+
+    url = world.env.get("SIGNOFF_DATABASE_URL")
+    async with transaction(Settings(home=world.home, database_url=url)) as tx:
+        return {name: await tx.tokens.make(name) for name in names}
+
+
+async def start_gateway(world, policy=AGENTS, names=("ci", "coder"), **env):
+    """Start the bot with its gateway on. `world.agents` then has a Caller for each name."""
+    port = free_port()
+    world.gateway = f"http://127.0.0.1:{port}"
+    tokens = await make_tokens(world, names)
+    world.agents = {name: Caller(world.gateway, token) for name, token in tokens.items()}
+    await world.start(policy, SIGNOFF_GATEWAY_LISTEN=str(port), **env)
+    return world

@@ -24,4 +24,3 @@ def test_names_may_be_in_any_script_and_letter_case(check):
 def test_a_mistake_is_named(check, value, error):
     with pytest.raises(SetupError, match=error) as raised:
         check(f"{ROLES}shared_folders: {value}\n")
-    print(raised.value)

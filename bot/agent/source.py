@@ -1,8 +1,7 @@
 """The assistant's chats as a source of calls: whose rights they have, and what their tools get."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -15,14 +14,12 @@ from bot.gate import Places
 from bot.gate.arguments import stored_arguments
 from bot.gate.workspaces import Workspaces
 from bot.policy import PolicyInForce
-from bot.policy.paths import WALKERS, closed_paths
+from bot.policy.paths import WALKERS
 from bot.settings import Settings
 from bot.store import Call, Chat, Outgoing, Person, Store, Transaction
 from bot.store.spool import Spool
 from bot.store.store import Writes
 from tools import Context, Result, Tool
-from tools.base import Json
-from tools.workspace import Workspace
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,7 +34,7 @@ def with_lasting_grant_only(decision: Decision) -> Decision:
 
 
 async def dismiss_removed_agents(tx: Transaction, policy: Policy) -> None:
-    """End the tokens of agents that the policy no longer lists, and the calls that wait for them."""
+    """End the tokens of agents that the policy no longer lists, and their waiting calls."""
     for token in await tx.tokens.all():
         if token.agent not in policy.file.agents:
             await tx.tokens.end(token)

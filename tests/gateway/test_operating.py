@@ -1,4 +1,4 @@
-"""What covers the assistant covers agents: removal, /pause, totals, grants, backups, the cluster."""
+"""Removal, /pause, totals, grants, backups, retention and the cluster all cover agents."""
 
 import asyncio
 import time
@@ -73,7 +73,9 @@ async def test_a_grant_that_untrusted_text_should_end_is_not_offered(world):
 
 async def test_a_lasting_grant_covers_one_agent_and_not_its_person(world):
     lasting = "{action: ask, approval: {grant: 1h, grant_despite_untrusted: true}}"
-    policy = with_deploy(f"ci__deploy: {lasting}").replace("\n    irreversible: true", f" {lasting}")
+    policy = with_deploy(f"ci__deploy: {lasting}").replace(
+        "\n    irreversible: true", f" {lasting}"
+    )
     await start_gateway(world, policy)
     ci = world.agents["ci"]
     await ci.ask(env="first")

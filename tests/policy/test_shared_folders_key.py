@@ -22,5 +22,5 @@ def test_names_may_be_in_any_script_and_letter_case(check):
     ],
 )
 def test_a_mistake_is_named(check, value, error):
-    with pytest.raises(SetupError, match=error) as raised:
+    with pytest.raises(SetupError, match=error):
         check(f"{ROLES}shared_folders: {value}\n")

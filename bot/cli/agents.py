@@ -77,7 +77,8 @@ def saved_policy(settings: Settings) -> Policy:
 @contextlib.asynccontextmanager
 async def transaction(settings: Settings) -> AsyncIterator[Transaction]:
     """Write beside a running bot, or into a new database if no bot has ever run."""
-    is_new = not settings.database_url and not settings.database.exists()
-    opening = databases.open_as_owner if is_new else databases.open_records
+    opening = (
+        databases.open_records if await databases.exists(settings) else databases.open_as_owner
+    )
     async with opening(settings) as store, store.transaction() as tx:
         yield tx

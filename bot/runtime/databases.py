@@ -44,6 +44,14 @@ async def open_postgres(settings: Settings) -> "Postgres":
     return await Postgres.open(settings.database_url.get_secret_value())
 
 
+async def exists(settings: Settings) -> bool:
+    """Say whether Signoff has set up its database yet."""
+    if not settings.database_url:
+        return settings.database.exists()
+    async with contextlib.aclosing(await open_postgres(settings)) as database:
+        return await database.has_tables()
+
+
 async def open_existing(settings: Settings) -> Database:
     """Open the bot's database, whether or not the bot is running."""
     if settings.database_url and settings.database.exists():

@@ -7,7 +7,7 @@ import pytest
 
 from bot import limits
 from tests.standins.agents import AGENTS, start_gateway
-from tests.standins.world import ADMIN, SECOND_ADMIN
+from tests.standins.world import ADMIN, SECOND_ADMIN, pay
 
 
 async def approved(world, caller, **arguments):
@@ -75,8 +75,6 @@ async def test_another_agents_call_does_not_exist(gateway, ci):
 
 
 async def test_a_call_of_the_assistant_cannot_be_claimed(gateway, ci):
-    from tests.standins.world import pay
-
     gateway.ask(pay())
     await gateway.card()
     [(call_id,)] = gateway.rows("SELECT id FROM calls")

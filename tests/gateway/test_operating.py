@@ -68,7 +68,7 @@ async def test_a_total_spans_a_patterns_tools_and_is_judged_at_the_claim(world):
 async def test_a_grant_that_untrusted_text_should_end_is_not_offered(world):
     await start_gateway(world, with_deploy("ci__deploy: {action: ask, approval: {grant: 1h}}"))
     await world.agents["ci"].ask()
-    assert not labelled((await world.card()).buttons, "Allow")
+    assert not labelled((await world.card()).buttons, "Allow for 1 hour")
 
 
 async def test_a_lasting_grant_covers_one_agent_and_not_its_person(world):
@@ -79,7 +79,7 @@ async def test_a_lasting_grant_covers_one_agent_and_not_its_person(world):
     await start_gateway(world, policy)
     ci = world.agents["ci"]
     await ci.ask(env="first")
-    await world.toast(world.press(await world.card(), "Allow"))
+    await world.toast(world.press(await world.card(), "Allow for 1 hour"))
     assert (await ci.ask(env="second"))["state"] == "approved"
     assert world.rows("SELECT chat FROM grants") == [("111@ci",)]
     world.ask(pay())

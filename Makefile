@@ -13,6 +13,7 @@ test: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.stalls
+	$(BIN)/python -m tests.benchmarks.gateway
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1

@@ -14,10 +14,18 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from tests.benchmarks.soak_agents import (
+    AGENT_NAMES,
+    AGENTS,
+    PEOPLE_WITH_AGENTS,
+    PaymentByCaller,
+    PaymentOverMcp,
+)
 from tests.benchmarks.soak_erasure import Erasure
 from tests.benchmarks.soak_payments import ADMINS, SMALLEST_PLAN, Payments
 from tests.benchmarks.soak_receipts import Writes
 from tests.benchmarks.soak_world import ForkedWorld, IndexedTelegram, ReportingModel
+from tests.standins.agents import turn_gateway_on
 from tests.standins.servers import serve
 
 MEMBERS = range(1000, 1400)
@@ -27,8 +35,10 @@ tools:
   pay: {{irreversible: true, approval: {{approvers: [admin]}}}}
   write_file: {{action: allow, receipt: true}}
   remember: {{action: allow}}
-"""
-KINDS = {"payments": 45, "plan": 20, "writes": 20, "erasure": 15}
+  "agent*__pay": {{irreversible: true, approval: {{approvers: [admin]}}}}
+{AGENTS}"""
+KINDS = {"payments": 45, "plan": 20, "writes": 20, "erasure": 15, "caller": 20, "mcp": 20}
+BY_AGENTS = {"caller": PaymentByCaller, "mcp": PaymentOverMcp}
 CALLS_PER_KILL = 5
 BUSY_CHATS = 6
 PATIENCE = 20  # seconds, after which an exchange makes room for others, and a drain ends
@@ -45,13 +55,16 @@ class Crowd:
 
     def write(self):
         recent = sum(time.monotonic() - e.began < PATIENCE for e in self.open.values())
-        chat = self.random.choice(MEMBERS)
+        [kind] = self.random.choices(list(KINDS), list(KINDS.values()))
+        chat = self.random.choice(PEOPLE_WITH_AGENTS if kind in BY_AGENTS else MEMBERS)
         if recent < BUSY_CHATS and chat not in self.open:
-            self.open[chat] = self.begin(chat)
+            self.open[chat] = self.begin(kind, chat)
             self.exchanges.append(self.open[chat])
 
-    def begin(self, chat):
-        [kind] = self.random.choices(list(KINDS), list(KINDS.values()))
+    def begin(self, kind, chat):
+        if kind in BY_AGENTS:
+            self.calls += 1
+            return BY_AGENTS[kind](self.world, self.random, chat, self.calls)
         size = self.random.randint(1, SMALLEST_PLAN - 1)
         if kind == "erasure":
             return Erasure(self.world, self.random, chat)
@@ -140,6 +153,7 @@ async def soak(home, kills, seed):
     async with serve(*telegram.routes(), *model.routes()) as url:
         world = ForkedWorld(home, telegram, model, url)
         world.policy.write_text(POLICY)
+        await turn_gateway_on(world, AGENT_NAMES)
         crowd = Crowd(world, chance.random())
         try:
             for kill in range(1, kills + 1):

@@ -30,6 +30,7 @@ FORKS.set_forkserver_preload(
         "bot.providers.openai_chat",
         "bot.telegram.incoming.polling",
         "bot.runtime.telegram_side",
+        "bot.runtime.gateway_side",
         "anyio._backends._asyncio",
         "httpcore",
         "httpcore2",

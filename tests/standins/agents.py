@@ -62,11 +62,15 @@ async def make_tokens(world, names):
         return {name: await tx.tokens.make(name) for name in names}
 
 
-async def start_gateway(world, policy=AGENTS, names=("ci", "coder"), **env):
-    """Start the bot with its gateway on. `world.agents` then has a Caller for each name."""
+async def turn_gateway_on(world, names):
+    """Set the gateway up for the next start. `world.agents` then has a Caller for each name."""
     port = free_port()
-    world.gateway = f"http://127.0.0.1:{port}"
+    world.gateway, world.env["SIGNOFF_GATEWAY_LISTEN"] = f"http://127.0.0.1:{port}", str(port)
     tokens = await make_tokens(world, names)
     world.agents = {name: Caller(world.gateway, token) for name, token in tokens.items()}
-    await world.start(policy, SIGNOFF_GATEWAY_LISTEN=str(port), **env)
+
+
+async def start_gateway(world, policy=AGENTS, names=("ci", "coder"), **env):
+    await turn_gateway_on(world, names)
+    await world.start(policy, **env)
     return world

@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+CLIENTS ?= .clients
 
-.PHONY: run test lint docs bench soak mutate
+.PHONY: run test lint docs bench soak mutate outside
 
 run: .venv/installed
 	@$(BIN)/signoff run
@@ -17,6 +18,15 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
+
+# Other people's clients, which need npm and bubblewrap, and 700 MB.
+outside: .venv/installed-dev $(CLIENTS)/installed
+	SIGNOFF_TEST_CLIENTS=$(CLIENTS) $(BIN)/python -m tests.outside.namespace
+
+$(CLIENTS)/installed: tests/outside/package.json
+	mkdir -p $(CLIENTS) && cp $< $(CLIENTS)/
+	npm install --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 # One child, so that every mutant can use the same scratch folder: in memory, if there is one.
 mutate: .venv/installed-dev

@@ -6,6 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from tools.changes import Change
+from tools.errors import ToolError
 from tools.settings import ToolSettings
 from tools.workspace import Workspace
 
@@ -63,6 +64,22 @@ class Preview:
 
 
 @dataclass(frozen=True)
+class Content:
+    """An answer as MCP writes it, for another agent. The assistant's model gets only the text."""
+
+    parts: list[Json]  # text, pictures, sound and resources
+    structured: Any = None
+
+
+class ErrorWithContent(ToolError):
+    """The tool answered that it failed, and there is more to its answer than the text."""
+
+    def __init__(self, text: str, content: Content) -> None:
+        super().__init__(text)
+        self.content = content
+
+
+@dataclass(frozen=True)
 class Result:
     """A tool's answer: its text, with any links and files that go with it."""
 
@@ -74,6 +91,7 @@ class Result:
     failed: bool = False  # it ran and did not succeed, and the text says how
     vouched: bool = False  # from a tool marked `untrusted`, yet no outsider wrote any of this one
     site_links: list[str] = field(default_factory=list)  # a page's links to its own site
+    content: Content | None = None  # all of it, where the text is only a summary
 
 
 @dataclass(kw_only=True, eq=False)

@@ -98,8 +98,8 @@ class ChatSource:
         if not run_of(call.turn):
             self._progress.using(call.chat, call.tool, await words_of(tx, call.requester))
 
-    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
-        spooled = {name: await self._spool.put(content) for name, content in files.items()}
+    async def keep_attachments(self, call: Call, result: Result) -> Writes:
+        spooled = {name: await self._spool.put(content) for name, content in result.files.items()}
 
         async def send(tx: Transaction) -> None:
             for name, kept in spooled.items():

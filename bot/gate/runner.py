@@ -22,7 +22,7 @@ from bot.store.store import Writes
 from bot.store.tables.call import RECEIPT_DUE, CallState
 from bot.text import cap, visible
 from tools import Context, OutcomeUnknown, Result, Tool, ToolError
-from tools.base import Json
+from tools.base import Content, ErrorWithContent, Json
 from tools.containment import run_as_tool
 from tools.registry import Registry
 
@@ -85,7 +85,7 @@ class Runner:
                 result = replace(result, untrusted=True)
         log.info("%s: %s after %.2f s", call.tool, state, time.monotonic() - began)
         trusted = vouched_for(call, result) if state == "done" else set()
-        result, send_files = await self._keep_files(call, result)
+        result, send_files = await self._keep_attachments(call, result)
 
         async def record(tx: Transaction) -> None:
             await self._finish(tx, call.id, state, result, trusted)
@@ -94,12 +94,12 @@ class Runner:
 
         await self._store.retry_until_stored(record)
 
-    async def _keep_files(self, call: Call, result: Result) -> tuple[Result, Writes | None]:
-        """Hand over a result's files, or else say in its text that they are not sent."""
-        if not result.files:
+    async def _keep_attachments(self, call: Call, result: Result) -> tuple[Result, Writes | None]:
+        """Hand over what a result has beside its text, or else say there that it is not sent."""
+        if not result.files and not result.content:
             return result, None
         try:
-            return result, await self._source.keep_files(call, result.files)
+            return result, await self._source.keep_attachments(call, result)
         except OSError as error:
             log.error("Cannot keep the files of %s: %s", call.tool, error)
             return replace(result, text=f"{result.text}\n{results.FILES_NOT_SENT}"), None
@@ -186,7 +186,10 @@ async def execute(
             return "unknown", Result(f"it timed out ({cause})")
         log.warning("%s failed: %r", tool.name, error, exc_info=not isinstance(error, ToolError))
         text = f"Error: {results.describe_error(error)}"
-        return "failed", Result(text, vouched=tool.vouches_for(error))
+        content = error.content if isinstance(error, ErrorWithContent) else None
+        return "failed", Result(text, vouched=tool.vouches_for(error), content=content)
     text = cap(result.text, limits.RESULT_CHARS)
+    if len(result.text) > limits.RESULT_CHARS and not result.content:
+        result = replace(result, content=Content([{"type": "text", "text": result.text}]))
     state: CallState = "failed" if result.failed else "done"
     return state, replace(result, text=text)

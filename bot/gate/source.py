@@ -22,8 +22,8 @@ class Source(Protocol):
     async def started(self, tx: Transaction, call: Call) -> None:
         """Hear that the tool is about to run."""
 
-    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
-        """Put a result's files on the disk, and return what to record with the call's end."""
+    async def keep_attachments(self, call: Call, result: Result) -> Writes | None:
+        """Put a result's files or content on the disk, and return what to record with its end."""
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
         """Take the result of a tool that ran to its end."""
@@ -64,8 +64,8 @@ class BothSources:
     async def started(self, tx: Transaction, call: Call) -> None:
         await self._of(call).started(tx, call)
 
-    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
-        return await self._of(call).keep_files(call, files)
+    async def keep_attachments(self, call: Call, result: Result) -> Writes | None:
+        return await self._of(call).keep_attachments(call, result)
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
         await self._of(call).ended(tx, call, result)

@@ -1,23 +1,27 @@
 """What an agent can ask of the gate, whichever protocol it speaks."""
 
+import asyncio
 import json
 import secrets
 import time
 from dataclasses import dataclass
 
+from bot import limits
 from bot.gate import Gate, Proposal
 from bot.gate.agents import is_open_to
-from bot.gate.arguments import canonical
+from bot.gate.arguments import canonical, is_same_call
+from bot.gate.tool_changes import unaccepted
 from bot.gateway.source import AgentSource
 from bot.policy import PolicyInForce
 from bot.policy.decide import permitted
 from bot.store import Call, Chat, Store, Transaction
 from bot.store.tables.audit import digest
 from tools import Tool
-from tools.base import Json
+from tools.base import Json, Marks
 from tools.registry import Registry
 
 EXPOSURE = "agent"  # the gate can't see what an agent has read
+TIDY_SECONDS = 600
 
 
 class KeyReused(Exception):
@@ -48,6 +52,7 @@ class Gateway:
     ) -> None:
         self._store, self._tools, self._policy = store, tools, policy
         self._gate, self._source = gate, source
+        self.whole_results = source.whole_results
         self._closing = False
 
     async def identify(self, secret: str) -> Agent | None:
@@ -65,6 +70,15 @@ class Gateway:
         lent = [tool for tool in tools.usable() if is_open_to(agent.name, tool.name, tools, policy)]
         return permitted(policy, lent, policy.roles_for(agent.person, agent.name))
 
+    def marks(self, tool: Tool) -> Marks:
+        """Return a tool's risks as the policy takes them, whatever its server claims."""
+        return self._policy.current.marks(tool)
+
+    async def unaccepted_among(self, tools: list[Tool]) -> dict[Tool, str]:
+        """Pick the tools that their servers have changed, each with its accepted definition."""
+        async with self._store.transaction() as tx:
+            return await unaccepted(tx, [tool for tool in tools if tool.server])
+
     async def ask(self, agent: Agent, tool: str, arguments: Json, key: str) -> Call:
         """Submit a call that the agent will run itself, or return the one that has this key."""
         call = new_call(agent, f"{agent.name}__{tool}".lower(), arguments, turn_of(agent, key))
@@ -77,17 +91,24 @@ class Gateway:
             raise KeyReused
         return earlier[0]
 
-    async def call_or_join(self, agent: Agent, tool: str, arguments: Json) -> Call:
-        """Submit a call for Signoff to run, or return its like whose result is still to collect."""
+    async def call_or_join(self, agent: Agent, tool: str, arguments: Json) -> tuple[Call, bool]:
+        """Submit a call for Signoff to run, or join its like whose result is still to collect.
+
+        Return the call, and whether it was joined.
+        """
         call = new_call(agent, tool, arguments, turn_of(agent, secrets.token_hex(16)))
         call.uncollected = True
         async with self._store.transaction() as tx:
             # Before validating, since what the first has done may make a repeat invalid.
             if earlier := await tx.calls.uncollected_like(call):
-                return earlier
+                return earlier, True
         proposal = await self._validate(call)
         async with self._store.transaction() as tx:
-            return await tx.calls.uncollected_like(call) or await self._submit(tx, agent, proposal)
+            if earlier := await tx.calls.uncollected_like(call) or await spelt_otherwise(
+                tx, proposal
+            ):
+                return earlier, True
+            return await self._submit(tx, agent, proposal), False
 
     async def wait(self, call: Call, seconds: float) -> Call:
         """Return the call once it has ended, or as it stands in time. An edit takes its place."""
@@ -101,6 +122,19 @@ class Gateway:
         """Note that the agent has an ended call's result, so that its like is a new call."""
         async with self._store.transaction() as tx:
             await tx.calls.update(call, uncollected=False)
+
+    async def collect_soon(self, call: Call) -> None:
+        """Note that the agent was sent a result but may have missed it, so a repeat still joins."""
+        async with self._store.transaction() as tx:
+            await tx.calls.update(call, due_at=time.time() + limits.REPEAT_SECONDS)
+
+    async def keep_tidying(self) -> None:
+        """Remove the whole results that nobody can collect any more, for good."""
+        while True:
+            while await self._store.retry_until_stored(lambda tx: tx.calls.close_collected()):
+                pass
+            await self.whole_results.remove_orphans(self._still_uncollected)
+            await asyncio.sleep(TIDY_SECONDS)
 
     async def find(self, agent: Agent, call_id: str) -> Call | None:
         """Find one of the calls that this agent runs itself."""
@@ -148,6 +182,9 @@ class Gateway:
         """Let running tools finish, and begin nothing."""
         self._closing = True
 
+    async def _still_uncollected(self, ids: list[str]) -> set[str]:
+        return await self._store.retry_until_stored(lambda tx: tx.calls.still_uncollected(ids))
+
     async def _validate(self, call: Call) -> Proposal:
         async with self._store.transaction() as tx:
             person = await tx.people.find(call.requester)
@@ -172,6 +209,14 @@ def new_call(agent: Agent, tool: str, arguments: Json, turn: str) -> Call:
         exposure=EXPOSURE,
         sources=[EXPOSURE],
     )
+
+
+async def spelt_otherwise(tx: Transaction, proposal: Proposal) -> Call | None:
+    """Find an uncollected call that is the same once validated, as with "50" for 50."""
+    if proposal.arguments is None:
+        return None
+    others = await tx.calls.uncollected_of_tool(proposal.call)
+    return next((other for other in others if is_same_call(other, proposal.call)), None)
 
 
 def turn_of(agent: Agent, key: str) -> str:

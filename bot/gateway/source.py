@@ -2,17 +2,18 @@
 
 from bot.gate.arguments import stored_arguments
 from bot.gate.workspaces import Workspaces
+from bot.gateway.whole_results import WholeResults
 from bot.policy import PolicyInForce
 from bot.policy.paths import WALKERS
 from bot.settings import Settings
 from bot.store import Call, Chat, Person, Transaction
-from bot.store.store import Writes
 from tools import Context, Result
 
 
 class AgentSource:
     def __init__(self, settings: Settings, policy: PolicyInForce, workspaces: Workspaces) -> None:
         self._settings, self._policy, self._workspaces = settings, policy, workspaces
+        self.whole_results = WholeResults(settings.data / "results")
 
     def plain_context(self, thread: Chat, person: Person) -> Context:
         """Return as much of a tool's context as validating a new call needs."""
@@ -40,8 +41,8 @@ class AgentSource:
     async def started(self, tx: Transaction, call: Call) -> None:
         pass
 
-    async def keep_files(self, call: Call, files: dict[str, bytes]) -> Writes:
-        raise OSError("an agent has no chat to send files to")
+    async def keep_attachments(self, call: Call, result: Result) -> None:
+        await self.whole_results.keep(call, result)
 
     async def ended(self, tx: Transaction, call: Call, result: Result) -> None:
         pass

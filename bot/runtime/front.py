@@ -63,6 +63,7 @@ async def serve(settings: Settings) -> None:
             assistant.keeper.watch(stalls=assistant.stalls),
             store.damage.watch(),
             housekeeping.keep_house(settings, store, assistant.spool),
+            assistant.gateway.keep_tidying(),
             then_wait(publish_menu(connection.bot, PUBLISHED)),
             then_wait(duty),
         )

@@ -9,10 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from bot import limits
 from bot.gateway.door import Door, as_json, bad_token, host_name
 from bot.gateway.gateway import TokenEnded
+from bot.gateway.mcp_server import McpServer
 from bot.gateway.routes import CallRoutes
 from bot.runtime.assistant import Assistant
 from bot.runtime.serving import serving_app
@@ -33,11 +35,15 @@ async def as_an_answer(_: Request, error: Exception) -> Response:
 async def serving_agents(assistant: Assistant, address: Listen) -> AsyncIterator[None]:
     gateway, url = assistant.gateway, assistant.settings.gateway_url
     names = {address.host.lower(), *([host_name(url)] if url else [])}
+    mcp = McpServer(gateway)
     app = Starlette(
-        routes=CallRoutes(gateway).routes(),
+        routes=[*CallRoutes(gateway).routes(), Route("/mcp", mcp), Route("/mcp/", mcp)],
         middleware=[Middleware(Door, gateway=gateway, names=names)],
         exception_handlers=dict.fromkeys((HTTPException, TokenEnded, Exception), as_an_answer),
     )
-    async with serving_app(address, "SIGNOFF_GATEWAY_LISTEN", app, limits.GATEWAY_CONNECTIONS):
+    async with (
+        mcp.running(),
+        serving_app(address, "SIGNOFF_GATEWAY_LISTEN", app, limits.GATEWAY_CONNECTIONS),
+    ):
         log.info("The gateway listens at %s, port %d.", *address)
         yield

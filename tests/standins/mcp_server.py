@@ -1,7 +1,8 @@
 """An MCP server on the official SDK. Usage: mcp_server.py FOLDER [PORT]
 
 It lists the tools in FOLDER/tools.json, in pages. FOLDER/announce makes it say that they changed.
-A call adds a line to FOLDER/ledger. The argument `to` can make it misbehave.
+A call adds a line to FOLDER/ledger. The argument `to` can make it misbehave, or give
+the answer in FOLDER/answer.json.
 """
 
 import asyncio
@@ -34,6 +35,8 @@ async def call_tool(context, params):
     to = params.arguments.get("to")
     if to == "crash":
         os._exit(1)
+    if to == "file":
+        return types.CallToolResult.model_validate_json((FOLDER / "answer.json").read_text())
     said = {"pid": os.getpid(), "env": dict(os.environ)}.get(to, f"sent to {to}")
     content = [types.TextContent(type="text", text=json.dumps(said))]
     return types.CallToolResult(content=content, is_error=to == "nobody")

@@ -1,14 +1,14 @@
-"""Reading a server's answers: the tools in its list, and the text of a result."""
+"""Reading a server's answers: the tools in its list, and a call's result."""
 
 import json
 from typing import Any
 
-from mcp_types import Tool
+from mcp_types import CallToolResult, Tool
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from tools.base import Json
+from tools.base import Content, ErrorWithContent, Json, Result
 from tools.schema import compact
 
 UNUSED_FIELDS = ("outputSchema", "icons")
@@ -46,6 +46,17 @@ def fault_of(tool: Json, page: Json, version: str) -> str:
     except RecursionError:
         return "its schema is nested too deeply"
     return "" if isinstance(properties, dict) else "its schema's `properties` is not an object"
+
+
+def read_result(answer: CallToolResult) -> Result:
+    """Return a server's answer as text and as it came, or raise the error that it reports."""
+    data = answer.structured_content
+    text = text_of_result([part.model_dump(mode="json") for part in answer.content], data)
+    parts = [p.model_dump(mode="json", by_alias=True, exclude_none=True) for p in answer.content]
+    if answer.is_error:
+        raise ErrorWithContent(text, Content(parts, data))
+    is_only_text = data is None and parts == [{"type": "text", "text": text}]
+    return Result(text, content=None if is_only_text else Content(parts, data))
 
 
 def text_of_result(content: list[Json], data: Any) -> str:

@@ -17,13 +17,14 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 
 from tools.base import Json, OutcomeUnknown, Result
 from tools.errors import ToolError
-from tools.mcp.answers import sift, text_of_result
+from tools.mcp.answers import read_result, sift
 from tools.mcp.config import ServerConfig
 from tools.mcp.failures import SignInNeeded, first_cause
 from tools.mcp.oauth import TokenMask, auth_for, may_sign_in, token_folder
 
 MOST_TOOLS = 1000
 MOST_PAGES = 200
+EVENT_BYTES = 32 * 1024 * 1024  # of one streamed answer; the SDK's default has no room for a photo
 OVER_THE_LIMIT = f"its list is over the limit of {MOST_TOOLS} tools or {MOST_PAGES} pages"
 # The server answered that it didn't take the request up. After any other error it may have acted.
 REFUSALS = (-32600, -32601, -32602)
@@ -84,11 +85,7 @@ class Connection:
             raise OutcomeUnknown(
                 f"its server's answer was unusable ({type(error).__name__})"
             ) from None
-        content = [part.model_dump(mode="json") for part in result.content]
-        text = text_of_result(content, result.structured_content)
-        if result.is_error:
-            raise ToolError(text)
-        return Result(text)
+        return read_result(result)
 
     async def listen(self, on_change: Callable[[], None]) -> None:
         """Older servers refuse this, and send a notification instead."""
@@ -151,7 +148,10 @@ async def connect(
                 http.event_hooks["request"].append(TokenMask())
             await stack.enter_async_context(http)
             transport = streamable_http_client(
-                config.url, http_client=http, keep_open_on_network_error=True
+                config.url,
+                http_client=http,
+                keep_open_on_network_error=True,
+                max_sse_event_size=EVENT_BYTES,
             )
         else:
             parameters = mcp.StdioServerParameters(

@@ -86,7 +86,9 @@ class Call(CountsExposure, BaseModel):
     changes: Annotated[list[Change], FromJson] = []  # to files
     task_changes: Annotated[list[TaskChange], FromJson] = []
     caller_runs: bool = False  # the agent that asks runs it, and Signoff only releases it
-    due_at: float | None = None  # when that agent must have claimed it, and then have reported
+    # When that agent must have claimed it, and then have reported. For a result that an agent has
+    # been sent but may have missed, until when a repeat gets it again.
+    due_at: float | None = None
     uncollected: bool = False  # Signoff runs it for an agent, which has yet to get the result
 
     @property

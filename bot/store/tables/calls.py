@@ -1,5 +1,6 @@
 """The table of calls. Only its `move` changes a state."""
 
+import time
 from typing import Any, TypedDict, Unpack
 
 from pydantic import TypeAdapter
@@ -27,6 +28,7 @@ from tools.changes import Change
 
 IN_PLAN = "id IN (SELECT call FROM cards WHERE plan = ?)"
 WITH_A_CALLER = "due_at > 0 AND state IN ('approved', 'running')"
+JOINABLE = "uncollected = 1 AND (due_at IS NULL OR due_at > ?)"
 read_amounts = TypeAdapter(Amounts).validate_json
 
 
@@ -168,7 +170,24 @@ class Calls(Table[Call]):
         return await self._count(f"{where} AND state <> 'pending'", chat, since)
 
     async def uncollected_like(self, call: Call) -> Call | None:
-        return await self._first("chat = ? AND slot = ? AND uncollected = 1", call.chat, call.slot)
+        """Find the call that was asked for in the same way, if a repeat would still join it."""
+        where = f"chat = ? AND slot = ? AND {JOINABLE}"
+        return await self._first(where, call.chat, call.slot, time.time())
+
+    async def uncollected_of_tool(self, call: Call) -> list[Call]:
+        """List the thread's newest calls of the same tool that a repeat would still join."""
+        where = f"chat = ? AND tool = ? AND {JOINABLE} ORDER BY seq DESC LIMIT ?"
+        return await self._select(where, call.chat, call.tool, time.time(), limits.AGENT_CALLS)
+
+    async def still_uncollected(self, ids: list[str]) -> set[str]:
+        sql = f"SELECT id FROM calls WHERE id IN ({', '.join('?' * len(ids))}) AND {JOINABLE}"
+        return {row["id"] for row in await self.session.run(sql, *ids, time.time())}
+
+    async def close_collected(self) -> bool:
+        """Stop keeping a few results whose time for a repeat is over. Say if there were any."""
+        some = "SELECT id FROM calls WHERE uncollected = 1 AND due_at <= ? LIMIT 200"
+        sql = f"UPDATE calls SET uncollected = 0 WHERE id IN ({some}) RETURNING id"
+        return bool(await self.session.run(sql, time.time()))
 
     async def close_ended(self, thread: Chat) -> None:
         """Take an agent's ended calls off the list of those that a model must hear of."""

@@ -29,6 +29,7 @@ from tools.typed_files import read_typed_file
 from tools.workspace import Workspace
 
 PROVIDERS = ("ollama", "openai", "anthropic")
+NO_MODEL = "none"
 LOOPBACK = "127.0.0.1"
 HEARERS = ("local", "openai")
 ADMINS_FILES = (".env", "policies", "custom_tools", "prompt.md", "mcp.json", "services.json")
@@ -39,6 +40,15 @@ def model_name(value: str, known: tuple[str, ...] = PROVIDERS) -> str:
     if provider.lower() not in known or not name.strip():
         raise ValueError(f"write one of {', '.join(f'{each}:NAME' for each in known)}")
     return f"{provider.lower()}:{name.strip()}"
+
+
+def model_or_none(value: str) -> str:
+    if value.strip().lower() == NO_MODEL:
+        return NO_MODEL
+    try:
+        return model_name(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or {NO_MODEL}") from None
 
 
 def zone_name(value: str) -> str:
@@ -79,7 +89,7 @@ class Settings(ToolSettings):
     telegram_api_url: Address = unprefixed("TELEGRAM_API_URL", "https://api.telegram.org")
     send_limits: bool = True
 
-    model: ModelName = "ollama:qwen3.5:9b"
+    model: Annotated[str, AfterValidator(model_or_none)] = "ollama:qwen3.5:9b"
     fallback_model: ModelName | None = None
     models: Annotated[list[ModelName], NoDecode, Split] = Field(default_factory=list)
     ollama_host: str | None = unprefixed("OLLAMA_HOST")
@@ -122,6 +132,11 @@ class Settings(ToolSettings):
             name: str(field.validation_alias or f"SIGNOFF_{name.upper()}")
             for name, field in cls.model_fields.items()
         }
+
+    @property
+    def has_model(self) -> bool:
+        """Without one, Signoff is only a gate for other agents."""
+        return self.model != NO_MODEL
 
     @property
     def policy_file(self) -> Path:

@@ -49,8 +49,9 @@ async def cancel(tx: Transaction, task: Task, by: int) -> bool:
 
 
 class Schedules:
-    def __init__(self, source: ChatSource) -> None:
-        self._source = source
+    def __init__(self, source: ChatSource, has_model: bool) -> None:
+        self._source, self._has_model = source, has_model
+        self._said_to_be_skipped: set[str] = set()  # repeating tasks, since the start
 
     async def fire_due(self, tx: Transaction, now: float) -> None:
         """Act on the tasks that have been due longest. The clock comes back for the rest."""
@@ -82,12 +83,22 @@ class Schedules:
         owner = await tx.people.find(task.owner)
         zone = self._source.zone_of(owner)
         if await self._source.roles_in(tx, task.chat, owner.id):
-            if task.acts:
+            if task.acts and self._has_model:
                 await enqueue(tx, task)
+            elif task.acts:
+                await self._skip(tx, task)
             else:
                 in_group = self._source.places.is_group(task.chat)
                 await ring(tx, task, owner, zone, now, in_group)
         await move_on(tx, task, zone, now)
+
+    async def _skip(self, tx: Transaction, task: Task) -> None:
+        """Tell the owner that a task needs a model. One that repeats is told of only once."""
+        if not task.cron:
+            await tell(tx, task.chat, task.owner, "no_model.task", text=task.text)
+        elif task.id not in self._said_to_be_skipped:
+            await tell(tx, task.chat, task.owner, "no_model.repeating_task", text=task.text)
+            self._said_to_be_skipped.add(task.id)
 
 
 async def enqueue(tx: Transaction, task: Task) -> None:

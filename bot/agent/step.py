@@ -65,6 +65,8 @@ class Thinker:
             await end_turn(tx, conversation)
         elif not policy.roles_of(person):
             await end_turn(tx, conversation, "chat.stranger", id=person)
+        elif not self._windows.has_model:  # the turn dates from when there was one
+            await end_turn(tx, conversation, "no_model.reply")
         elif stuck := repeated_failure(earlier):
             await end_turn(tx, conversation, "turn.repeating", tool=stuck.tool)
         elif conversation.steps >= policy.file.limits.steps:

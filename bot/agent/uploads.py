@@ -14,7 +14,7 @@ from bot.agent.context import pictures
 from bot.agent.context.window import as_data
 from bot.agent.progress import Progress
 from bot.agent.source import ChatSource
-from bot.cards.notices import notify
+from bot.cards.notices import notify, tell
 from bot.cards.phrases import words_of
 from bot.gate.crashes import Case, Guard, SetAside
 from bot.gate.events import WorkSetAside
@@ -61,6 +61,9 @@ class Uploads:
 
     async def take_in(self, item: Incoming) -> None:
         """Fetch a message's attachments. Its row changes last, so this can be repeated."""
+        if not self._settings.has_model:  # it was queued when there was one
+            await self._store.retry_until_stored(partial(turn_away, item))
+            return
         self._progress.thinking(item.chat)
         async with self._store.transaction() as tx:
             words = await words_of(tx, item.sender)
@@ -166,6 +169,11 @@ class Uploads:
 async def drop(item: Incoming, tx: Transaction) -> None:
     if await tx.inbox.get(item.id) == item:  # else it was stopped meanwhile
         await tx.inbox.remove(item)
+
+
+async def turn_away(item: Incoming, tx: Transaction) -> None:
+    await drop(item, tx)
+    await tell(tx, item.chat, item.sender, "no_model.reply")
 
 
 def only_saved(path: str, error: Exception, words: Words) -> Taken:

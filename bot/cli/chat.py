@@ -18,6 +18,7 @@ from bot.cli.console import console, say
 from bot.gate import Approve, Places, Reject
 from bot.logs import configure_logging
 from bot.policy import ADMIN, Policy, PolicyInForce, load_policy
+from bot.providers.models import NEEDS_A_MODEL
 from bot.runtime import databases, housekeeping, wiring
 from bot.runtime.assistant import Assistant, Screen, open_assistant
 from bot.runtime.jobs import until_one_ends
@@ -25,6 +26,7 @@ from bot.runtime.lanes import Lanes
 from bot.settings import Settings
 from bot.store import Card, Chat, Incoming, Outgoing, Transaction
 from bot.text import typed_links, well_formed
+from tools.errors import SetupError
 from tools.function import in_thread
 from tools.registry import Registry
 
@@ -46,8 +48,10 @@ class OnePlace(Places):
 def chat() -> None:
     """Talk to the assistant here, as one admin. Needs no Telegram token."""
     settings = wiring.read_settings()
-    if not settings.policy_file.exists() and sys.stdin.isatty():
+    if settings.has_model and not settings.policy_file.exists() and sys.stdin.isatty():
         settings = setup.guide(settings, with_telegram=False)
+    if not settings.has_model:
+        raise SetupError(NEEDS_A_MODEL)
     configure_logging(logging.ERROR)
     tools = wiring.load_tools(settings)
     asyncio.run(converse(settings, tools, alone(load_policy(settings, tools))))

@@ -103,6 +103,10 @@ def model_address(settings: Settings) -> str:
 
 
 async def check_model(settings: Settings) -> str:
+    if not settings.has_model:
+        others = settings.fallback_model or settings.models
+        unused = "; SIGNOFF_MODELS and SIGNOFF_FALLBACK_MODEL are not used" if others else ""
+        return f"none, so this is a gate for other agents alone{unused}"
     url = model_address(settings)
     async with contextlib.aclosing(Models(settings)) as models:
         try:
@@ -110,7 +114,10 @@ async def check_model(settings: Settings) -> str:
             tokens = (await models.abilities(settings.model)).context_tokens
         except ModelError as error:
             fix = FIXES.get(error.kind, "").format(name=settings.model.partition(":")[2])
-            raise SetupError(f"{settings.model}: {error}. {fix}{proxies.note_on(url)}") from None
+            fix += proxies.note_on(url)
+            if wiring.may_want_no_model(settings):
+                fix += f" {wiring.GATE_ALONE}"
+            raise SetupError(f"{settings.model}: {error}. {fix}") from None
     called = "called a tool" if reply.calls else "accepts tools, but answered a trial without one"
     route = proxies.route_to(url)
     return f"{settings.model} {called}; its context is {tokens} tokens; reached {route}"

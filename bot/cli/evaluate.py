@@ -73,6 +73,8 @@ def evaluate(
 
 
 def with_model(settings: Settings, name: str) -> Settings:
+    if not name and not settings.has_model:
+        raise SetupError("SIGNOFF_MODEL is none. Name the model to measure with --model.")
     try:
         return settings.model_copy(update={"model": model_name(name or settings.model)})
     except ValueError as error:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -15,7 +16,7 @@ from bot.cli.console import console, say
 from bot.cli.env_file import save
 from bot.providers import ModelError, Models
 from bot.runtime import wiring
-from bot.settings import Settings
+from bot.settings import NO_MODEL, Settings
 from bot.text import without_controls
 from tools.errors import SetupError
 from tools.settings import web_address
@@ -25,6 +26,10 @@ PRESETS = {
     "team": "members ask, admins approve",
     "readonly": "it can look, and change nothing",
 }
+FIRST_AGENT = (
+    "Once you are its admin, list an agent there under `agents`, run `signoff agent token NAME`, "
+    "and set SIGNOFF_GATEWAY_LISTEN in .env. `signoff doctor` checks all three."
+)
 SAMPLE = "Quarterly report\nSales are up 12%.\n"
 
 
@@ -53,7 +58,7 @@ def guide(settings: Settings, *, with_telegram: bool = True) -> Settings:
         say("\nIn Telegram, send /newbot to @BotFather. It answers with a token.")
         settings = until_right(ask_for_token, settings)
     if "model" not in settings.model_fields_set and sys.stdin.isatty():
-        settings = until_right(ask_for_model, settings)
+        settings = until_right(partial(ask_for_model, offers_none=with_telegram), settings)
     if not settings.policy_file.exists():
         say("\nWhich policy do you want to begin with? You can edit it at any time.")
         write_preset(settings, choose(PRESETS))
@@ -83,7 +88,7 @@ async def list_models(settings: Settings, provider: str) -> list[str]:
         return await (await models.provider(f"{provider}:any")).list_models()
 
 
-def ask_for_model(settings: Settings) -> Settings:
+def ask_for_model(settings: Settings, offers_none: bool) -> Settings:
     try:
         local = asyncio.run(list_models(settings, "ollama"))
     except ModelError:
@@ -96,11 +101,15 @@ def ask_for_model(settings: Settings) -> Settings:
         options = {settings.model: ""} | options | {settings.model: f"recommended{note}"}
     options["openai"] = "OpenAI or a compatible server, with an API key"
     options["anthropic"] = "Claude, with an API key"
+    if offers_none:
+        options[NO_MODEL] = "no assistant, only a gate for your other agents"
     choice = choose(options)
+    if choice == NO_MODEL:
+        return save(settings, model=choice)
     if choice in ("openai", "anthropic"):
         return ask_for_api(settings, choice)
     if choice == "ollama":
-        return ask_for_model(settings)
+        return ask_for_model(settings, offers_none)
     if choice.removeprefix("ollama:") not in local:
         asyncio.run(pull(settings, choice.removeprefix("ollama:")))
     host = {"ollama_host": settings.ollama_host} if os.environ.get("OLLAMA_HOST") else {}
@@ -146,6 +155,9 @@ def write_preset(settings: Settings, preset: str) -> None:
     settings.policy_file.write_bytes((resources.files("policies") / f"{preset}.yaml").read_bytes())
     schema = resources.files("policies") / "policy.schema.json"  # for editors
     settings.policy_file.with_name(schema.name).write_bytes(schema.read_bytes())
+    if not settings.has_model:
+        say(f"Wrote {settings.policy_file}. {FIRST_AGENT}", "green")
+        return
     workspace = settings.workspace("workspace")
     if not (sample := workspace.resolve("report.txt")).exists():
         sample.parent.mkdir(parents=True, exist_ok=True)

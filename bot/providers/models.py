@@ -11,13 +11,14 @@ from bot.limits import OLLAMA_CONTEXT_TOKENS
 from bot.providers.base import Abilities, ModelError, Provider, Reply, Request, ToolCall
 from bot.providers.dialect import Dialect
 from bot.providers.patience import patience
-from bot.settings import Settings
+from bot.settings import NO_MODEL, Settings
 from tools.errors import SetupError
 from tools.extras import install_command
 
 log = logging.getLogger(__name__)
 RETRY_DELAYS = (0.5, 1, 3)
 MAX_RETRY_AFTER = 30
+NEEDS_A_MODEL = "This needs a model, and SIGNOFF_MODEL is none. Name one there, as provider:name."
 
 
 def require_extra(name: str) -> None:
@@ -27,6 +28,8 @@ def require_extra(name: str) -> None:
 
 def connect(settings: Settings, name: str) -> Provider:
     """Make a model's provider, importing its SDK only now, since each is slow to load."""
+    if name == NO_MODEL:
+        raise SetupError(NEEDS_A_MODEL)
     provider, _, model = name.partition(":")
     if provider == "ollama":
         from bot.providers.ollama import Ollama

@@ -99,7 +99,7 @@ class Assistant:
         self.tool_changes = ToolChanges(settings, store, tools, policy, announce)
 
         self.budgets = Budgets(policy, settings.zone)
-        self.schedules = Schedules(source)
+        self.schedules = Schedules(source, settings.has_model)
         self.turns = Turns(gate, places)
         windows = WindowLoader(settings, tools, policy, catalogue, source)
         asker = ModelAsker(store, tools, models, progress, settings.fallback_model)

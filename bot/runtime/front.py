@@ -22,7 +22,7 @@ async def serve(settings: Settings) -> None:
 
     from bot.runtime import telegram_side
     from bot.telegram.api import publish_menu
-    from bot.telegram.commands.menu import PUBLISHED
+    from bot.telegram.commands.menu import published
 
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -50,7 +50,7 @@ async def serve(settings: Settings) -> None:
             from bot.runtime.gateway_side import serving_agents
 
             await enter(serving_agents(assistant, settings.gateway_listen))
-        log.info("Running as @%s with %s.", connection.bot.username, settings.model)
+        log.info("Running as @%s with %s.", connection.bot.username, wiring.name_of_model(settings))
         for warning in describe_warnings(policy.current):
             log.warning("%s", warning)
         if not policy.current.admins:
@@ -64,6 +64,6 @@ async def serve(settings: Settings) -> None:
             store.damage.watch(),
             housekeeping.keep_house(settings, store, assistant.spool),
             assistant.gateway.keep_tidying(),
-            then_wait(publish_menu(connection.bot, PUBLISHED)),
+            then_wait(publish_menu(connection.bot, published(settings.has_model))),
             then_wait(duty),
         )

@@ -161,7 +161,7 @@ async def answering(parts: Assistant, connection: Connection) -> AsyncIterator[R
     """Send what is in the outbox, do errands, and give the router that takes updates."""
     store, bot, addresses = parts.store, connection.bot, connection.addresses
     handlers, doers = build_handlers(parts)
-    visits = Visits(parts.policy, parts.settings.zone)
+    visits = Visits(parts.policy, parts.settings)
     courier = Courier(store, bot, addresses, connection.pacer, parts.stalls)
     sender = Sender(store, parts.spool, parts.cards, courier)
     runner = ErrandRunner(store, visits, doers, parts.guard)

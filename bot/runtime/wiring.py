@@ -20,6 +20,7 @@ from tools.secret_values import SECRET_NAME, credentials_in, is_word, secrets_in
 from tools.settings import withhold
 
 log = logging.getLogger(__name__)
+GATE_ALONE = "To run as a gate alone, set SIGNOFF_MODEL=none."
 
 
 def read_settings() -> Settings:
@@ -74,13 +75,29 @@ def survey_tools(settings: Settings) -> Registry:
 def check_settings(settings: Settings) -> None:
     """Raise now for what would otherwise end a turn: a bad prompt or zone, or a missing extra."""
     _ = instructions(settings), settings.zone
-    for model in filter(None, [settings.model, settings.fallback_model, *settings.models]):
-        require_extra(model)
+    if settings.has_model:
+        for model in filter(None, [settings.model, settings.fallback_model, *settings.models]):
+            require_extra(model)
 
 
 async def check_model(models: Models, model: str) -> None:
     """Warn if the model is not ready. This loads its SDK, so the first message needn't wait."""
+    settings = models.settings
+    if not settings.has_model:
+        return
     try:
         await (await models.provider(model)).abilities()
     except ModelError as error:
-        log.warning("The model is not ready: %s. `signoff doctor` says what to do.", error)
+        if may_want_no_model(settings):
+            log.info("Chats have no model, and agents need none. %s", GATE_ALONE)
+        else:
+            log.warning("The model is not ready: %s. `signoff doctor` says what to do.", error)
+
+
+def may_want_no_model(settings: Settings) -> bool:
+    """Say whether the gateway is on, and nobody has chosen a model."""
+    return bool(settings.gateway_listen) and "model" not in settings.model_fields_set
+
+
+def name_of_model(settings: Settings) -> str:
+    return settings.model if settings.has_model else "no model"

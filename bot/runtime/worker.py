@@ -56,7 +56,7 @@ async def work(settings: Settings) -> None:
         ):
             store.catch_up = partial(catch_up, assistant)
             await wiring.check_model(assistant.models, settings.model)
-            log.info("Working with %s.", settings.model)
+            log.info("Working with %s.", wiring.name_of_model(settings))
             outdated = until_outdated(store, build_of(tools), telegram.addresses, assistant.stalls)
             try:
                 await until_one_ends(

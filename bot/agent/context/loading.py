@@ -37,6 +37,7 @@ class WindowLoader:
     ) -> None:
         self._settings, self._tools, self._policy = settings, tools, policy
         self._catalogue, self._source = catalogue, source
+        self.has_model = settings.has_model
 
     async def load(self, tx: Transaction, conversation: Conversation) -> Window:
         chat, policy = conversation.chat, self._policy.current

@@ -52,7 +52,7 @@ class Access:
 
         async def announce(visit: Visit) -> None:
             await self._tell_admins("policy.member_added", member, visit)
-            greeting = await welcome(visit.tx, await visit.tx.people.find(member))
+            greeting = await welcome(visit, await visit.tx.people.find(member))
             await notify(visit.tx, PLACES.private_chat(member), greeting)
 
         return await self._add(("roles", MEMBER), member, admin, announce)
@@ -68,9 +68,7 @@ class Access:
             await self._keeper.rewrite(partial(self._with_first_admin, person.id), by=person.id)
         except SetupError as error:
             return partial(Visit.send, text=str(error))
-        return lambda visit: visit.send(
-            f"{visit.words('chat.paired')}\n\n{visit.words('chat.welcome')}"
-        )
+        return greet_first_admin
 
     def _with_first_admin(self, person: int, text: str) -> str:
         if set(self._policy.current.admins) - {person}:
@@ -95,6 +93,11 @@ class Access:
     async def _tell_admins(self, key: str, added: int, visit: Visit) -> None:
         await visit.dismiss()
         await self._notices.tell_admins(visit.tx, key, name=await visit.name(), id=added)
+
+
+async def greet_first_admin(visit: Visit) -> None:
+    greeting = visit.words("chat.welcome" if visit.has_model else "no_model.welcome")
+    await visit.send(f"{visit.words('chat.paired')}\n\n{greeting}")
 
 
 async def leave_errand_unless(is_done: bool, visit: Visit, kind: str, subject: str) -> str:

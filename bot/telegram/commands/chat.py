@@ -39,6 +39,9 @@ class ChatCommands:
             await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
 
     async def tools(self, visit: Visit, _: str) -> None:
+        if not visit.has_model:
+            await visit.say("no_model.in_use")
+            return
         policy, tools = self._policy.current, self._tools.usable()
         await visit.send(describe_tools(policy, tools, visit.person.id, visit.words))
 

@@ -11,7 +11,24 @@ from bot.telegram.places import PLACES
 Command = Callable[[Visit, str], Awaitable[None]]
 Tap = Callable[[Visit, str], Awaitable[str]]  # returns what to tell the person
 PUBLISHED = ("new", "stop", "pending", "tasks", "memory", "tools", "help")  # in Telegram's menu
+PUBLISHED_WITHOUT_A_MODEL = ("pending", "stop", "grants", "help")
+# Without a model these aren't listed. They still answer, since an earlier one may have left rows.
+FOR_THE_ASSISTANT = (
+    "new",
+    "tasks",
+    "memory",
+    "tools",
+    "undo",
+    "model",
+    "usage",
+    "export",
+    "forget",
+)
 PERSON_ID, GROUP_ID = r"[1-9][0-9]{0,17}", r"-[1-9][0-9]{0,17}"
+
+
+def published(has_model: bool) -> tuple[str, ...]:
+    return PUBLISHED if has_model else PUBLISHED_WITHOUT_A_MODEL
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,7 @@ class Menu:
 
     async def obey(self, visit: Visit, name: str, argument: str) -> None:
         if name == "start":
-            await visit.send(await welcome(visit.tx, visit.person))
+            await visit.send(await welcome(visit, visit.person))
         elif name == "help":
             await self._help(visit)
         elif name in self.commands:
@@ -58,5 +75,8 @@ class Menu:
 
     async def _help(self, visit: Visit) -> None:
         names = ["help", *self.commands, *(self.admins_commands if visit.by_admin else ())]
+        if not visit.has_model:
+            names = [name for name in names if name not in FOR_THE_ASSISTANT]
+        opening = visit.words("chat.help" if visit.has_model else "no_model.help")
         lines = [f"/{name} – {visit.words(f'menu.{name}')}" for name in names]
-        await visit.send("\n".join([visit.words("chat.help"), "", *lines]))
+        await visit.send("\n".join([opening, "", *lines]))

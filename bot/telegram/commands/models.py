@@ -14,6 +14,9 @@ class ModelCommands:
         self._models = {digest(name)[:16]: name for name in (settings.model, *settings.models)}
 
     async def show(self, visit: Visit, wanted: str) -> None:
+        if not visit.has_model:
+            await visit.say("no_model.in_use")
+            return
         for key, name in self._models.items():
             if wanted.lower() in (name.lower(), name.lower().partition(":")[2]):
                 await self.choose(visit, key)
@@ -27,7 +30,7 @@ class ModelCommands:
         )
 
     async def choose(self, visit: Visit, key: str) -> str:
-        if not (name := self._models.get(key)):
+        if not visit.has_model or not (name := self._models.get(key)):
             return visit.words("tap.gone")
         await visit.tx.conversations.update(
             await visit.tx.conversations.find(visit.chat), model=name

@@ -11,7 +11,7 @@ from telegram import Message
 from bot.agent import schedules
 from bot.cards.phrases import one_line
 from bot.locales import words_for
-from bot.store import Chat, Errand, Person, Transaction
+from bot.store import Chat, Errand, Person
 from bot.telegram.commands.visit import Reply, Visit
 from bot.telegram.incoming.content import is_passed_on
 from tools.builtin.clock import find_zone
@@ -25,9 +25,11 @@ COORDINATE_DIGITS = 2  # about a kilometre: enough for a zone, and too coarse fo
 NOT_IN_A_TOWNS_NAME = re.compile(r"[\d/+]")  # so that GMT+3 is never taken for some town
 
 
-async def welcome(tx: Transaction, person: Person) -> str:
+async def welcome(visit: Visit, person: Person) -> str:
     """Word the greeting. The first time, it asks for a time zone, and nothing waits for that."""
-    words, asked = words_for(person.language), tx.facts.asked_for_zone(person.id)
+    words, asked = words_for(person.language), visit.tx.facts.asked_for_zone(person.id)
+    if not visit.has_model:
+        return words("no_model.welcome")
     if person.timezone or await asked.get():
         return words("chat.welcome")
     await asked.set(True)

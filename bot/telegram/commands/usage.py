@@ -35,6 +35,8 @@ async def show(budgets: Budgets, visit: Visit, _: str) -> None:
     if limit := budgets.limit_of(visit.person.id):
         when = words.moment(budgets.resets_at(), visit.zone)
         lines.append(words("usage.limit", tokens=words.number(limit), when=when))
+    if not visit.has_model:  # what an earlier one used is still listed
+        lines = [words("no_model.in_use")]
     sections = {"usage.by_model": totals(own, lambda row: row.model)}
     if visit.by_admin and rows != own:
         people = totals(rows, lambda row: row.person)

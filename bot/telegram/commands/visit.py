@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from bot.cards.phrases import names_of
 from bot.locales import Words, words_for
 from bot.policy import PolicyInForce
+from bot.settings import Settings
 from bot.store import Button, Chat, Errand, Outgoing, Person, Transaction
 from bot.telegram.places import PLACES
 
@@ -25,6 +26,7 @@ class Visit:
     person: Person
     by_admin: bool
     zone: ZoneInfo
+    has_model: bool
     tapped: int | None = None  # the message, if this is a tap on one that we can still reach
 
     @property
@@ -87,9 +89,10 @@ Reply = Callable[[Visit], Awaitable[None]]  # what an errand records and says, o
 
 
 class Visits:
-    def __init__(self, policy: PolicyInForce, default_zone: ZoneInfo) -> None:
-        self._policy, self._default_zone = policy, default_zone
+    def __init__(self, policy: PolicyInForce, settings: Settings) -> None:
+        self._policy, self._settings = policy, settings
 
     def of(self, tx: Transaction, chat: Chat, person: Person, tapped: int | None = None) -> Visit:
         is_admin = self._policy.current.is_admin(person.id)
-        return Visit(tx, chat, person, is_admin, person.zone_or(self._default_zone), tapped)
+        zone = person.zone_or(self._settings.zone)
+        return Visit(tx, chat, person, is_admin, zone, self._settings.has_model, tapped)

@@ -211,8 +211,14 @@ class Router:
         is_only_words = message.text or content.rich_blocks(message)
         if is_only_words and is_own and await self._answers.on_typed(visit, message, text):
             return
-        for piece in self.attention.take_pieces_before(message):
-            await messages.enqueue(visit, piece, content.words_in(piece))
+        pieces = self.attention.take_pieces_before(message)
         follows_on = self._recent.follows_on(visit.chat, visit.person.id, message)
+        if not visit.has_model:
+            if not follows_on:
+                await visit.say("no_model.reply")
+            self._recent.note_queued(visit.chat, visit.person.id, message)
+            return
+        for piece in pieces:
+            await messages.enqueue(visit, piece, content.words_in(piece))
         if await messages.enqueue(visit, message, text, follows_on):
             self._recent.note_queued(visit.chat, visit.person.id, message)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from bot.cards.agents import repeated_path
 from bot.cards.events import CALENDAR_CHANGES, IN_THE_PREVIEW
 from bot.cards.phrases import (
     arguments_shown,
@@ -49,6 +50,7 @@ class CardView:
     preview: str
     status: list[str]
     choices: dict[Choice, str]  # what its reader can do, each with its label
+    byline: str = ""  # whom another agent acts for, straight under the title
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # facts that can wait until after the details
     grant: str = ""  # what the choice "grant" would cover
@@ -63,7 +65,8 @@ class CardView:
                 return f"{label} {value}"
             return "\n    ".join([label, *value.split("\n")])
 
-        lines = [self.title, *self.warnings, *self.facts, *self.notes, "", self.tool]
+        heading = [self.title, self.byline] if self.byline else [self.title]
+        lines = [*heading, *self.warnings, *self.facts, *self.notes, "", self.tool]
         lines += [labelled(f"{name}:", value) for name, value in self.arguments]
         if self.preview:
             lines.append(labelled(self.words("card.preview"), self.preview))
@@ -88,7 +91,7 @@ class CardWriter:
             theirs = (await tx.people.find(call.requester)).zone_or(self._default_zone)
             when = schedule_line(call, words, zone, theirs)
 
-        asker = await self._who_asked(tx, card, call, words)
+        asker = "" if call.agent else await self._who_asked(tx, card, call, words)
         is_their_own = card.chat == call.chat and not self._places.is_group(call.chat)
         facts = [when] if is_their_own else [when, asker]
         if request := await request_shown(tx, card, call):
@@ -126,6 +129,7 @@ class CardWriter:
             with_tabs_shown(redact(preview_in(call, words))),
             status,
             choices,
+            byline=await byline_of(tx, call, words),
             warnings=warning_lines(call, words),
             notes=list(filter(None, notes)),
             grant=await self._grant_offered(tx, card, call, words) if "grant" in choices else "",
@@ -150,6 +154,14 @@ class CardWriter:
         if not self._places.is_group(call.chat):
             return words("card.asked_in_private", name=name)
         return words("card.asked_in_group", name=name, group=await group_name(tx, call.chat))
+
+
+async def byline_of(tx: Transaction, call: Call, words: Words) -> str:
+    """Say whom an agent acts for and who runs its call, or return "" for the assistant's."""
+    if not call.agent:
+        return ""
+    byline = words("agent.byline", agent=call.agent, name=await names_of(tx, [call.requester]))
+    return f"{byline} {words('agent.runs_it')}" if call.caller_runs else byline
 
 
 async def request_shown(tx: Transaction, card: Card, call: Call) -> str:
@@ -194,7 +206,7 @@ def folded_arguments(
     properties = tool.parameters.get("properties", {}) if tool else {}
     # Emptying a required argument, or one with another default, may be the point of the call.
     required = tool.parameters.get("required", []) if tool else []
-    folded = set()
+    folded = repeated_path(call)
     for name, value in shown:
         schema = properties.get(name)
         has_empty_default = isinstance(schema, dict) and not schema.get("default")
@@ -222,7 +234,7 @@ def diff_leaves_out_text(call: Call) -> bool:
 
 def choices_of(call: Call, words: Words) -> dict[Choice, str]:
     choices: dict[Choice, str] = {"approve": words("card.approve"), "reject": words("card.reject")}
-    if json.loads(call.arguments):
+    if json.loads(call.arguments) and not call.caller_runs:
         choices["edit"] = words("card.edit")
     if call.verdict.grant:
         choices["grant"] = words("card.grant", duration=words.duration(call.verdict.grant))

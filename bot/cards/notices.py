@@ -36,7 +36,9 @@ async def tell_grants_ended(
     for grant in grants:
         words = await words_of(tx, grant.requester)
         named = describe_source(source, words) if source else ""
-        await notify(tx, grant.chat, words(f"grant_ended.{cause}", tool=grant.tool, source=named))
+        agent = grant.chat.agent
+        tool = words("agent.tool", tool=grant.tool, agent=agent) if agent else grant.tool
+        await notify(tx, grant.chat.home, words(f"grant_ended.{cause}", tool=tool, source=named))
 
 
 class Notices:
@@ -60,7 +62,7 @@ class Notices:
         """Tell those whom one of the gate's events concerns."""
         match event:
             case events.CallCutOff(call):
-                await report_on(tx, call, "turn.unknown")
+                await report_on(tx, call, "agent.unknown" if call.caller_runs else "turn.unknown")
             case events.CallEndedUnheard(call) if call.tool == UNDO and call.state == "done":
                 await Receipts(self._default_zone).report_undone(tx, call)
             case events.CallEndedUnheard(call):
@@ -91,6 +93,8 @@ class Notices:
     async def _report_set_aside(self, tx: Transaction, event: events.WorkSetAside) -> None:
         name = one_line(event.name, 200)
         who = one_line((await tx.people.find(event.person)).name, 40) or event.person
+        if event.chat and event.chat.agent:
+            name = f"{name} ({event.chat.agent})"
         await self.tell_admins(tx, f"set_aside.{event.kind}_admins", name=name, who=who)
         if event.chat and self._policy.current.roles_of(event.person):
             await tell(tx, event.chat, event.person, f"set_aside.{event.kind}", name=name)
@@ -120,4 +124,4 @@ async def report_on(tx: Transaction, call: Call, key: str) -> None:
     """Tell the requester how a call has ended."""
     words = await words_of(tx, call.requester)
     outcome = await outcome_of(tx, call, words)
-    await notify(tx, call.chat, words(key, title=title_of(call, words), outcome=outcome))
+    await notify(tx, call.chat.home, words(key, title=title_of(call, words), outcome=outcome))

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from bot.cards import agents
 from bot.cards.events import CALENDAR_CHANGES, event_title
 from bot.gate import Answered
 from bot.gate.arguments import stored_arguments
@@ -45,7 +46,11 @@ async def words_of(tx: Transaction, person: int) -> Words:
 
 def arguments_shown(call: Call) -> list[tuple[str, str]]:
     """List every argument's name and its whole value, as a card shows them."""
-    return [(visible(name), literal(value)) for name, value in stored_arguments(call).items()]
+    arguments = stored_arguments(call)
+    if call.caller_runs:
+        arguments = agents.in_reading_order(arguments)
+    named = agents.quoted_if_odd if call.agent else str
+    return [(visible(named(name)), literal(value)) for name, value in arguments.items()]
 
 
 def literal(value: Any) -> str:
@@ -82,14 +87,25 @@ def listed(items: list[str], most: int) -> str:
 
 
 def title_of(call: Call, words: Words) -> str:
+    """Name a call. An agent's begins with that agent, before any word that it could choose."""
+    action = action_of(call, words)
+    return words("agent.title", agent=call.agent, action=action) if call.agent else action
+
+
+def action_of(call: Call, words: Words) -> str:
     """Name a call by its tool's own title, the language file's, or its name and first values."""
     if call.preview and call.preview.title:
         return one_line(call.preview.title, TITLE_CHARS)
     arguments = json.loads(call.arguments)
+    if title := agents.coding_title(call, arguments, words):
+        return one_line(title, TITLE_CHARS)
     values = {name: in_plain(value) for name, value in arguments.items()}
     with contextlib.suppress(KeyError):  # it is no built-in, or its arguments have been erased
         return one_line(built_in_title(call.tool, arguments, values, words), TITLE_CHARS)
     action = name_in_words(call.tool, call.preview.tool_title if call.preview else "")
+    if call.caller_runs:
+        action = spaced(agents.own_name(call)).capitalize() or call.tool
+        values.pop("cwd", None)
     first = [f"{spaced(name)} {shorten(value, 40)}" for name, value in values.items() if value][:3]
     return one_line(f"{action}: {', '.join(first)}" if first else action, TITLE_CHARS)
 
@@ -150,11 +166,12 @@ async def outcome_of(tx: Transaction, call: Call, words: Words) -> str:
     key = call.ending if f"outcome.{call.ending}" in words.sentences else call.state
     if call.state == "approved" and is_held_up(call, await tx.calls.first_to_wait_for(call)):
         key = "queued"
-    outcome = words(
-        f"outcome.{key}",
-        name=await names_of(tx, filter(None, [call.decided_by])),
-        detail=describe_failure(call, words),
-    )
+    if call.caller_runs and f"agent_outcome.{key}" in words.sentences:
+        report = one_line(call.result, 100)
+        outcome = words(f"agent_outcome.{key}", detail=f": “{report}”" if report else ".")
+    else:
+        name = await names_of(tx, filter(None, [call.decided_by]))
+        outcome = words(f"outcome.{key}", name=name, detail=describe_failure(call, words))
     if call.votes and call.decided_by in call.votes and call.state != "rejected":
         return f"{words('card.approved_by', names=await names_of(tx, call.votes))} {outcome}"
     return outcome

@@ -19,7 +19,7 @@ async def pass_question_on(tx: Transaction, card: Card, call: Call, asker: int, 
     if await tx.questions.count_about(call.id) >= QUESTIONS_PER_CALL:
         await tell(tx, card.chat, asker, "question.too_many", most=QUESTIONS_PER_CALL)
         return
-    question = Question(call=call.id, card=card.id, asker=asker, chat=call.chat)
+    question = Question(call=call.id, card=card.id, asker=asker, chat=call.chat.home)
     await tx.questions.add(question)
     tx.calls.note(call, "question", asker, text=shorten(text, QUESTION_CHARS))
     words, requester = await words_of(tx, call.requester), await names_of(tx, [call.requester])
@@ -27,12 +27,14 @@ async def pass_question_on(tx: Transaction, card: Card, call: Call, asker: int, 
     if card.plan:
         title = words("plan.named", count=len(await tx.cards.in_plan(card.plan)), title=title)
     said = words("question.asked", name=name, requester=requester, title=title, text=quoted(text))
-    own_copies = [copy.message for copy in await tx.cards.of(call.id) if copy.chat == call.chat]
+    own_copies = [
+        copy.message for copy in await tx.cards.of(call.id) if copy.chat == call.chat.home
+    ]
     under = own_copies[-1] if own_copies else None
     await tx.outbox.add(
-        Outgoing(chat=call.chat, kind="notice", text=said, under=under, question=question.id)
+        Outgoing(chat=call.chat.home, kind="notice", text=said, under=under, question=question.id)
     )
-    if card.chat != call.chat:
+    if card.chat != call.chat.home:
         await tell(tx, card.chat, asker, "question.passed_on", name=requester)
 
 
@@ -45,7 +47,7 @@ async def pass_answer_back(tx: Transaction, question: Question, by: int, text: s
     words = await words_of(tx, question.asker)
     said = words("question.answered", name=await names_of(tx, [by]), text=quoted(text))
     await tx.outbox.add(Outgoing(chat=card.chat, kind="notice", text=said, under=card.message))
-    if card.chat != call.chat:
+    if card.chat != call.chat.home:
         name = await names_of(tx, [question.asker])
-        await tell(tx, call.chat, by, "question.answer_sent", name=name)
+        await tell(tx, call.chat.home, by, "question.answer_sent", name=name)
     return True

@@ -24,7 +24,9 @@ async def describe_scope(
 ) -> str:
     """Say what a grant covers, or one on this call would: the tool, for whom, where and when."""
     rule = covered.rule if isinstance(covered, Grant) else covered.verdict.rule
-    if covered.chat == shown_in:
+    if covered.chat.agent:
+        where = words("scope.agent", agent=covered.chat.agent)
+    elif covered.chat == shown_in:
         where = words("scope.here")
     elif places.is_group(covered.chat):
         where = words("scope.group", group=await group_name(tx, covered.chat))

@@ -1,5 +1,6 @@
 """What a card says about where a call's words came from. No line says that a call is safe."""
 
+from bot.cards.agents import FILE_TOOLS, own_name
 from bot.cards.phrases import describe_source, listed, one_line
 from bot.locales import Words
 from bot.store import Call
@@ -12,12 +13,17 @@ MAY_HAVE_RUN = ("restored", "unknown")  # the causes of asking that are warnings
 
 def warning_lines(call: Call, words: Words) -> list[str]:
     """List every line with ⚠️. Each names something for the reader to check."""
-    repeats = [words(f"warning.{cause}") for cause in MAY_HAVE_RUN if cause in call.verdict.causes]
+    causes = [cause for cause in MAY_HAVE_RUN if cause in call.verdict.causes]
+    if call.agent:  # it has no conversation for /new to end
+        causes = ["restored_for_an_agent" if cause == "restored" else cause for cause in causes]
+    repeats = [words(f"warning.{cause}") for cause in causes]
     return [*repeats, *address_warnings(call, words), *file_warnings(call, words)]
 
 
 def address_warnings(call: Call, words: Words) -> list[str]:
     """Name the addresses that the requester doesn't know, those from untrusted text first."""
+    if own_name(call) in FILE_TOOLS:  # source code is full of them, and an edit reaches none
+        return []
     unknown = [each for each in call.addresses if not each.is_known and not each.is_the_rest]
     unknown.sort(key=lambda address: not address.held_by)
     lines = []
@@ -26,6 +32,8 @@ def address_warnings(call: Call, words: Words) -> list[str]:
         if address.held_by:
             source = describe_source(address.held_by, words)
             lines.append(words("warning.address", address=text, source=source))
+        elif call.agent:
+            lines.append(words("warning.address_of_an_agent", address=text))
         else:
             lines.append(words("warning.address_from_nowhere", address=text))
     if len(unknown) > MOST_WARNED:
@@ -46,6 +54,8 @@ def file_warnings(call: Call, words: Words) -> list[str]:
 
 def exposure_line(call: Call, words: Words) -> str:
     """Name the untrusted text that the model had read, newest first, or return "" for none."""
+    if call.agent:  # its byline says that nobody knows
+        return ""
     sources = reversed(call.sources or [call.exposure])  # older rows have only the newest
     named = list(dict.fromkeys(describe_source(source, words) for source in sources if source))
     return words("card.exposed", sources=listed(named, MOST_SOURCES)) if named else ""

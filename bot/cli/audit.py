@@ -25,7 +25,9 @@ Person = Annotated[
 ]
 ToolName = Annotated[str | None, typer.Option(help="Only this tool's events.")]
 ChatId = Annotated[str | None, typer.Option(help="Only this chat's, in all its topics.")]
+AgentName = Annotated[str | None, typer.Option(help="Only this other agent's.")]
 Time = Annotated[str | None, typer.Option(help="Such as 2026-05-01 or 2026-05-01T14:30.")]
+DETAILS = ("arguments", "result", "version", "agent")  # the first that an event has is listed
 T = TypeVar("T")
 
 
@@ -47,7 +49,11 @@ def filters_of(settings: Settings, **given: Any) -> dict[str, Any]:
                 given[name] = timestamp(moment.replace(tzinfo=moment.tzinfo or settings.zone))
         except (ValueError, OverflowError):
             raise typer.BadParameter(f"--{name} takes a time such as 2026-05-01T14:30.") from None
-    return given
+    return given | {"agent": given["agent"] and given["agent"].strip().lower()}
+
+
+def exported(event: Event) -> dict[str, Any]:
+    return event.model_dump() | {"agent": event.agent}
 
 
 def cell(value: object) -> object:
@@ -60,7 +66,7 @@ def cell(value: object) -> object:
 
 def summary(event: Event) -> str:
     content: dict[str, Any] = json.loads(event.content) if event.content else {"result": "[erased]"}
-    detail = next((str(content[k]) for k in ("arguments", "result", "version") if k in content), "")
+    detail = next((str(content[k]) for k in DETAILS if k in content), "")
     if event.event == "pending" and "decision" in content:
         detail = f"{content['decision']['action']}: {detail}"
     facts = [event.seq, event.time, event.event, event.tool, event.actor, event.chat]
@@ -73,6 +79,7 @@ def list_events(
     tool: ToolName = None,
     person: Person = None,
     chat: ChatId = None,
+    agent: AgentName = None,
     since: Time = None,
     until: Time = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many of the newest.")] = 50,
@@ -80,14 +87,16 @@ def list_events(
 ) -> None:
     """Show the newest events: number, time, event, tool, actor, chat and a detail."""
     settings = wiring.read_settings()
-    filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
+    filters = filters_of(
+        settings, tool=tool, person=person, chat=chat, agent=agent, since=since, until=until
+    )
 
     async def read(store: Store) -> list[Event]:
         async with store.transaction() as tx:
             return await tx.audit.newest(limit, **filters)
 
     events = from_records(settings, read, as_json)
-    report([e.model_dump() for e in events], list(map(summary, events)) or ["No events."], as_json)
+    report(list(map(exported, events)), list(map(summary, events)) or ["No events."], as_json)
 
 
 @app.command()
@@ -96,22 +105,25 @@ def export(
     tool: ToolName = None,
     person: Person = None,
     chat: ChatId = None,
+    agent: AgentName = None,
     since: Time = None,
     until: Time = None,
 ) -> None:
     """Write every matching event to standard output, oldest first."""
     settings = wiring.read_settings()
-    filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
+    filters = filters_of(
+        settings, tool=tool, person=person, chat=chat, agent=agent, since=since, until=until
+    )
 
     async def write(store: Store) -> None:
         table = csv.writer(sys.stdout)
         if format == "csv":
-            table.writerow(Event.model_fields)
+            table.writerow([*Event.model_fields, "agent"])
         async for event in store.scan(lambda tx, after: tx.audit.page(after, **filters)):
             if format == "csv":
-                table.writerow(cell(value) for _, value in event)
+                table.writerow(map(cell, exported(event).values()))
             else:
-                print(json.dumps(event.model_dump()))
+                print(json.dumps(exported(event)))
 
     from_records(settings, write, as_json=False)
 

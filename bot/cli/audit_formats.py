@@ -22,6 +22,7 @@ HEADINGS = ["time", "tool", "outcome", "requester", "approvers", "policy", "argu
 CSV_COLUMNS = [
     *("time", "tool", "arguments", "requester", "approvers", "grant", "granted_by", "outcome"),
     *("policy", "ended", "ended_by", "editors", "uncounted", "chat", "call", "replaces"),
+    "agent",
 ]
 
 
@@ -57,6 +58,7 @@ def row_of(record: CallRecord, names: Mapping[int, str]) -> Json:
         "chat": record.chat,
         "call": record.call,
         "replaces": record.replaces,
+        "agent": record.agent,
     }
 
 
@@ -110,6 +112,8 @@ def table_cells(row: Json, zone: ZoneInfo) -> list[str]:
     text["time"] = f"{datetime.fromisoformat(row['time']).astimezone(zone):%Y-%m-%d %H:%M}"
     text["tool"] = shorten(text["tool"], 64)  # a model can make up any name
     text["arguments"] = shorten(text["arguments"], TABLE_ARGUMENT_CHARS)
+    if text["agent"]:
+        text["requester"] += f" via {text['agent']}"
     if text["grant"]:
         text["approvers"] = f"grant from {text['granted_by'] or '?'}"
     if text["ended_by"]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from bot.cli import audit_formats as formats
-from bot.cli.audit import ChatId, Person, Time, filters_of, from_records
+from bot.cli.audit import AgentName, ChatId, Person, Time, filters_of, from_records
 from bot.cli.audit_where import Where
 from bot.cli.console import fail
 from bot.gate.records.report import OUTCOMES, CallRecord, call_records, policy_texts
@@ -38,6 +38,7 @@ class Selection:
         return (
             (not tool or record.tool.lower() == tool.lower())
             and (not chat or chat in (record.chat, record.chat.partition(":")[0]))
+            and self.filters["agent"] in (None, record.agent)
             and (not since or record.time >= since)
             and (not until or record.time < until)
         )
@@ -89,6 +90,7 @@ def report(
     tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
     person: Person = None,
     chat: ChatId = None,
+    agent: AgentName = None,
     since: Time = None,
     until: Time = None,
     where: Annotated[
@@ -99,7 +101,9 @@ def report(
 ) -> None:
     """Give one row for each call: who asked, who approved, how it ended, under which policy."""
     settings = wiring.read_settings()
-    filters = filters_of(settings, tool=tool, person=person, chat=chat, since=since, until=until)
+    filters = filters_of(
+        settings, tool=tool, person=person, chat=chat, agent=agent, since=since, until=until
+    )
     selection = Selection(filters, list(map(Where.parse, where or [])), outcomes_in(outcome or []))
 
     async def write(store: Store) -> None:

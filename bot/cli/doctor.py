@@ -39,13 +39,14 @@ FIXES = {
 
 
 def doctor() -> None:
-    """Check the token, the model, its tool support, the policy, the database and any logins."""
+    """Check the token, the model, the policy, the database, the gateway and any logins."""
     configure_logging(100)
     if not asyncio.run(examine(wiring.read_settings())):
         raise typer.Exit(1)
 
 
 async def examine(settings: Settings) -> bool:
+    from bot.cli import doctor_gateway
     from bot.cli.connect.logins import checks_for
 
     logins = checks_for(settings)
@@ -56,6 +57,8 @@ async def examine(settings: Settings) -> bool:
         "policy": check_policy,
         "database": check_database,
     }
+    if doctor_gateway.is_wanted(settings):
+        checks["gateway"] = doctor_gateway.check_gateway
     checks |= {name: partial(check_login, log_in) for name, log_in in logins.items()}
     if settings.shell_python:
         checks["python"] = check_python

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import time
+from zoneinfo import ZoneInfo
 
 from bot.agent.schedules import Schedules
+from bot.cards import agent_receipts
 from bot.gate import Gate
 from bot.runtime.corrections import follow_the_clock
 from bot.runtime.yielding import RightOfWay
@@ -26,7 +28,7 @@ async def pick_up(store: Store) -> None:
             tx.signal("send", chat)
 
 
-async def keep_time(store: Store, gate: Gate, schedules: Schedules) -> None:
+async def keep_time(store: Store, gate: Gate, schedules: Schedules, zone: ZoneInfo) -> None:
     """Act on each deadline when it comes, for good."""
 
     async def act_on_what_is_due(tx: Transaction) -> float:
@@ -34,6 +36,7 @@ async def keep_time(store: Store, gate: Gate, schedules: Schedules) -> None:
         await follow_the_clock(tx, schedules, now)
         await gate.keep_deadlines(tx, now)
         await schedules.fire_due(tx, now)
+        await agent_receipts.send_due(tx, zone, now)  # no deadline: a minute late will do
         await tx.inbox.release(now)
         deadlines = [await table.next_deadline() for table in (tx.calls, tx.inbox, tx.tasks)]
         return min(filter(None, [*deadlines, now + LONGEST_SLEEP]))

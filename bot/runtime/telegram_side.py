@@ -17,7 +17,7 @@ from bot.settings import Settings
 from bot.store import Store
 from bot.telegram.addresses import Addresses
 from bot.telegram.api import connect
-from bot.telegram.commands import editing, memory, people, reminders, tasks, usage
+from bot.telegram.commands import agents, editing, memory, people, reminders, tasks, usage
 from bot.telegram.commands.access import Access
 from bot.telegram.commands.admin import AdminCommands
 from bot.telegram.commands.always import SUBJECT, AlwaysAllow
@@ -68,7 +68,7 @@ async def connected(
 def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
     """Say what each command, button and errand does."""
     gate, policy = parts.gate, parts.policy
-    chat = ChatCommands(parts.tools, policy, parts.turns, gate.approvals, Undo(gate, parts.source))
+    chat = ChatCommands(parts.tools, policy, parts.turns, gate, Undo(gate, parts.source))
     admin = AdminCommands(parts.store, policy, gate, parts.tool_changes, parts.notices)
     access = Access(policy, parts.keeper, parts.source, parts.notices)
     edits = editing.Editing(parts.store, gate)
@@ -123,6 +123,7 @@ def build_handlers(parts: Assistant) -> tuple[Handlers, dict[str, Doer]]:
             "snooze": reminders.snooze,
             "undo": chat.tap_undo,
             "restore": chat.tap_restore,
+            "stop_agents": partial(agents.cancel_calls, gate),
         },
         admins_taps={
             "add_member": (PERSON_ID, access.add_member),

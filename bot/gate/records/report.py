@@ -43,6 +43,11 @@ class CallRecord:
     line: int = 0
 
     @property
+    def agent(self) -> str | None:
+        """The other agent that asked for it, on the requester's behalf."""
+        return self.chat.partition("@")[2] or None
+
+    @property
     def approvers(self) -> list[int]:
         """Those whose votes count: not someone who lost the role while the call waited."""
         return [person for person in self.votes if self.voters is None or person in self.voters]

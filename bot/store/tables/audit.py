@@ -14,6 +14,8 @@ from bot.store.table import Table
 from bot.store.tables.facts import Facts
 from tools.redaction import redact_json
 
+TOKEN_EVENTS = ("token_made", "token_ended")
+
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
@@ -35,6 +37,13 @@ class Event(BaseModel):
     content_hash: str
     hash: str = ""
 
+    @property
+    def agent(self) -> str | None:
+        """The other agent whose call, grant or token this is about."""
+        if self.event in TOKEN_EVENTS and self.content:
+            return str(json.loads(self.content)["agent"])
+        return (self.chat or "").partition("@")[2] or None
+
     def hash_after(self, previous: str) -> str:
         """Hash this row with the one before. Its erasable content counts by its hash."""
         facts = [self.seq, self.time, self.event, self.tool, self.actor, self.chat, self.call]
@@ -45,6 +54,11 @@ FILTERS = {
     "event": "event = ?",
     "tool": "tool = ?",
     "chat": "(chat = ? OR chat LIKE ? || ':%')",
+    "agent": (
+        "(substr(chat, length(chat) - length(CAST(? AS TEXT))) = '@' || ? "
+        f"OR (event IN {TOKEN_EVENTS} "
+        """AND replace(content, '"agent":"' || ? || '"', '') <> content))"""
+    ),
     "person": "(actor = ? OR call IN (SELECT id FROM calls WHERE requester = ?))",
     "since": "time >= ?",
     "until": "time < ?",

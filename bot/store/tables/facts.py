@@ -126,6 +126,10 @@ class Facts:
         """What the clock last showed, by which a step back is noticed."""
         return Fact(self._state, "clock_at", float)
 
+    def receipt_sent_at(self, thread: Chat) -> Fact[float]:
+        """When an agent's person was last sent a receipt for it."""
+        return Fact(self._state, f"receipt:{thread}", float)
+
     def asked_for_zone(self, person: int) -> Fact[bool]:
         """Set once a greeting has asked this person for their time zone."""
         return Fact(self._state, f"asked_zone:{person}", bool)

@@ -41,8 +41,13 @@ class AdminCommands:
         await visit.leave_errand("audit", tool)  # one tool's events may lie far back
 
     async def do_audit(self, errand: Errand, _: Person) -> Reply:
+        match errand.words[0].lower().split():
+            case ["agent", name]:
+                filters = {"agent": name}
+            case _:
+                filters = {"tool": errand.words[0]} if errand.words[0] else {}
         async with self._store.reading() as tx:
-            events = await tx.audit.newest(EVENTS_SHOWN, tool=errand.words[0] or None)
+            events = await tx.audit.newest(EVENTS_SHOWN, **filters)
         return partial(self._show_events, events)
 
     async def _show_events(self, events: list[Event], visit: Visit) -> None:
@@ -51,7 +56,8 @@ class AdminCommands:
             when = visit.words.moment(datetime.fromisoformat(event.time).timestamp(), visit.zone)
             who = await names_of(visit.tx, filter(None, [event.actor]))
             named = one_line(event.tool or "", 64)  # a model can make up any name
-            lines.append(" · ".join(filter(None, [when, named, event.event, who])))
+            agent = event.agent and visit.words("agent.named", agent=event.agent)
+            lines.append(" · ".join(filter(None, [when, agent, named, event.event, who])))
         await visit.send("\n".join(lines) or visit.words("policy.no_events"))
 
     async def pause(self, visit: Visit, _: str) -> None:

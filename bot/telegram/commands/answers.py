@@ -64,9 +64,12 @@ class CardAnswers:
             return True
         is_theirs = call and waits_for(person, call)
         if card and call and is_theirs and is_question(text):
-            if person == call.requester:
+            if person != call.requester:
+                await pass_question_on(visit.tx, card, call, person, text)
+            elif call.agent:
+                await visit.say("agent.no_questions")
+            else:
                 return False  # there is nobody to ask but the model
-            await pass_question_on(visit.tx, card, call, person, text)
         elif is_bare_yes(text) and (is_theirs or await is_facing_a_card(visit)):
             await visit.say("chat.use_buttons")
         elif call and theirs:
@@ -80,6 +83,17 @@ class CardAnswers:
                 await visit.send(await describe_answer(visit.tx, call, answered, visit.words))
         else:
             return False
+        return True
+
+    async def keeps_from_the_model(self, visit: Visit, message: Message) -> bool:
+        """Turn away a reply to an agent's card, which would quote that card to the assistant."""
+        quoted = message.reply_to_message
+        card = await quoted_card(visit, quoted) if quoted else None
+        call = await visit.tx.calls.get(card.call) if card else None
+        if not call or not call.agent:
+            return False
+        is_theirs = waits_for(visit.person.id, call)
+        await visit.say("agent.only_text" if is_theirs else "agent.no_replies")
         return True
 
     async def _on_tap(self, visit: Visit, card_id: str, answer: Callable[[bool], Answer]) -> str:

@@ -1,22 +1,26 @@
 """/new, /stop, /pending, /tools, /undo and a receipt's Undo."""
 
+from dataclasses import replace
+
 from bot.agent.turns import Turns
 from bot.agent.undo import Undo, last_move, why_not_undo
 from bot.cards.phrases import title_of
 from bot.cards.tool_list import describe_tools
-from bot.gate.approvals import MAX_SHOWN_AGAIN, Approvals
+from bot.gate import Gate
+from bot.gate.approvals import MAX_SHOWN_AGAIN
 from bot.policy import PolicyInForce
 from bot.store import Errand, Person
+from bot.telegram.commands import agents
 from bot.telegram.commands.visit import Reply, Visit
 from tools.registry import Registry
 
 
 class ChatCommands:
     def __init__(
-        self, tools: Registry, policy: PolicyInForce, turns: Turns, approvals: Approvals, undo: Undo
+        self, tools: Registry, policy: PolicyInForce, turns: Turns, gate: Gate, undo: Undo
     ) -> None:
         self._tools, self._policy, self._turns = tools, policy, turns
-        self._approvals, self._undo = approvals, undo
+        self._gate, self._undo = gate, undo
 
     async def new(self, visit: Visit, _: str) -> None:
         cancelled = await self._turns.start_afresh(visit.tx, visit.chat, visit.person.id)
@@ -24,7 +28,12 @@ class ChatCommands:
         await visit.send(f"{visit.words('chat.new')} {note}".strip())
 
     async def stop(self, visit: Visit, _: str) -> None:
+        """Stop the assistant. Agents have work of their own, so cancelling theirs is a tap more."""
         found, words = await self._turns.stop(visit.tx, visit.chat, visit.person.id), visit.words
+        of_agents = await agents.waiting_calls(visit)
+        if not visit.has_model:  # there is nothing else that they could mean
+            count = await self._gate.withdraw(visit.tx, of_agents, visit.person.id)
+            found, of_agents = replace(found, cancelled_calls=found.cancelled_calls + count), []
         lines = [words("chat.cannot_stop", title=title_of(c, words)) for c in found.still_running]
         if not lines and (found.had_turn or found.dropped_messages or found.cancelled_calls):
             lines.append(words("chat.stopped"))
@@ -36,7 +45,10 @@ class ChatCommands:
         if found.dropped_messages:
             lines.append(words("chat.dropped", count=found.dropped_messages))
         with visit.tx.outbox.urgently():
-            await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
+            if lines or not of_agents:
+                await visit.send(" ".join(lines) or words("chat.nothing_to_stop"))
+            if of_agents:
+                await agents.offer_to_cancel(visit, len(of_agents))
 
     async def tools(self, visit: Visit, _: str) -> None:
         if not visit.has_model:
@@ -46,7 +58,7 @@ class ChatCommands:
         await visit.send(describe_tools(policy, tools, visit.person.id, visit.words))
 
     async def pending(self, visit: Visit, _: str) -> None:
-        count = await self._approvals.show_again(visit.tx, visit.chat, visit.person.id)
+        count = await self._gate.approvals.show_again(visit.tx, visit.chat, visit.person.id)
         if not count:
             await visit.say("chat.no_pending")
         elif count > MAX_SHOWN_AGAIN:

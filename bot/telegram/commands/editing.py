@@ -23,6 +23,8 @@ class Editing:
 
     async def begin(self, visit: Visit, card: Card, call: Call, picked: str) -> str:
         """Ask which argument to change or, once that is clear, for its new value."""
+        if call.caller_runs:
+            return visit.words("tap.gone")
         if refusal := await self._gate.why_not(visit.tx, call, visit.person.id):
             return await describe_answer(visit.tx, call, refusal, visit.words)
         arguments, title = stored_arguments(call), title_of(call, visit.words)

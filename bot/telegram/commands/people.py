@@ -6,6 +6,7 @@ from collections import Counter
 from bot.cards.phrases import one_line
 from bot.policy import ADMIN, PolicyInForce
 from bot.store import Button, Person
+from bot.telegram.commands.agents import describe_agents
 from bot.telegram.commands.menu import PERSON_ID
 from bot.telegram.commands.visit import Visit
 
@@ -86,7 +87,10 @@ class PeopleScreens:
                     for label, number in turns.items()
                 ]
             )
-        await visit.send("\n".join([*lines, "", words("people.hint")]), keyboard)
+        lines += ["", words("people.hint")]
+        if not page and not search:
+            lines += await describe_agents(visit, self._policy.current)
+        await visit.send("\n".join(lines), keyboard)
 
     async def send_person(self, visit: Visit, person: int, news: str = "") -> None:
         policy, words = self._policy.current, visit.words

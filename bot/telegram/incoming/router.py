@@ -211,6 +211,8 @@ class Router:
         is_only_words = message.text or content.rich_blocks(message)
         if is_only_words and is_own and await self._answers.on_typed(visit, message, text):
             return
+        if await self._answers.keeps_from_the_model(visit, message):
+            return
         pieces = self.attention.take_pieces_before(message)
         follows_on = self._recent.follows_on(visit.chat, visit.person.id, message)
         if not visit.has_model:

@@ -30,9 +30,8 @@ def lay_out(view: CardView) -> Styled:
     card = Styled()
     with card.within("bold"), card.within("underline"):
         add_prose(card, f"{MARK} {view.title}", ROOM_ABOVE_DETAILS)
-    add_prose(
-        card, "".join(f"\n{line}" for line in [*view.warnings, *view.facts]), ROOM_ABOVE_DETAILS
-    )
+    above = filter(None, [view.byline, *view.warnings, *view.facts])
+    add_prose(card, "".join(f"\n{line}" for line in above), ROOM_ABOVE_DETAILS)
     if fits(view):
         add_details(card, view)
     else:
@@ -70,8 +69,14 @@ def add_excerpts(card: Styled, view: CardView) -> None:
 
 def add_arguments(card: Styled, arguments: list[tuple[str, str]]) -> None:
     for name, value in arguments:
-        card.add(f"\n{name}:" + ("\n" if "\n" in value else " "))
-        card.add(value, "pre" if "\n" in value else "code")
+        label = f"{name}:" + ("\n" if "\n" in value else " ")
+        style = "pre" if "\n" in value else "code"
+        card.add("\n")
+        if name.startswith('"'):  # an agent chose it, and as prose it could be a link
+            card.add(label + value, style)
+        else:
+            card.add(label)
+            card.add(value, style)
 
 
 def add_prose(

@@ -13,6 +13,7 @@ from bot.cli import (
     audit_report,
     backups,
     chat,
+    client,
     connect,
     doctor,
     evaluate,
@@ -47,6 +48,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+client.add_to(app)
 app.add_typer(connect.app, name="connect")
 app.add_typer(agents.app, name="agent")
 policy.app.command()(policy_history.replay)

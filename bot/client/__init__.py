@@ -1,0 +1,5 @@
+"""The gateway's client: `signoff ask` and `signoff hook`.
+
+A hook starts before every tool call, so this package imports only the cheapest parts of the
+standard library up front, and nothing else of Signoff's.
+"""

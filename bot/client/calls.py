@@ -1,0 +1,176 @@
+"""A call's life at the gateway: ask, claim, report or withdraw."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+
+from bot.client.credentials import find_token
+from bot.client.deadline import Deadline
+from bot.client.faults import Fault, NotApproved, Stopped, say
+from bot.client.options import Options
+from bot.client.strict_json import Json, read_object
+from bot.client.transport import Transport
+
+MOST_ARGUMENT_CHARS = 100_000  # the gateway's limit
+CONTACT_SECONDS = 5  # of retries, before there is a call to wait for
+OUTAGE_SECONDS = 120  # of retries, while a call waits
+WITHDRAWAL_SECONDS = 3
+CLAIM_WAIT_SECONDS = 25  # below the time for which proxies keep a silent request
+SLACK_SECONDS = 10  # that an answer may take beyond its wait
+TRY_AGAIN = (408, 429, 502, 503, 504)
+
+
+class TooLarge(Fault):
+    """The arguments are over the gateway's limit."""
+
+
+def connect(options: Options, token_file: str | None = None) -> "Calls":
+    """Find the gateway and the token, in the options or else the environment."""
+    token = find_token(options.get("--token-file") if token_file is None else token_file)
+    return Calls(Transport(gateway_url(options), token, options.has("--plain-http")))
+
+
+def gateway_url(options: Options) -> str:
+    if url := options.get("--url") or os.environ.get("SIGNOFF_GATEWAY_URL"):
+        return url
+    raise Fault(
+        "Set SIGNOFF_GATEWAY_URL in the environment (.env is not read here), or use --url, "
+        "with an address such as http://127.0.0.1:8090."
+    )
+
+
+class Calls:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def describe_agent(self) -> Json:
+        return self._request("GET", "/v1/agent")[1]
+
+    def get_leave(
+        self, tool: str, arguments: Json, key: str, on_waiting: Callable[[], None] | None = None
+    ) -> Json:
+        """Ask, and wait for the one claim that lets the call run. Withdraw it if stopped."""
+        check_arguments(arguments)
+        call_id = ""
+        try:
+            asking: Json = {"tool": tool, "arguments": arguments, "key": key}
+            _, call = self._request("POST", "/v1/calls", asking)
+            call_id = id_of(call)
+            if call.get("state") == "pending" and on_waiting:
+                on_waiting()
+            claimed = self._claim(call_id)
+        except Stopped as stop:
+            raise NotApproved(f"{stop} {self._withdraw(call_id, key)}") from None
+        if claimed.get("state") != "running" or claimed.get("arguments") != arguments:
+            self.report(call_id, False, "It was not run: other arguments were released.")
+            raise Fault("The gateway released other arguments than were asked, so nothing ran.")
+        return claimed
+
+    def report(
+        self, call_id: str, ok: bool | None, text: str, seconds: float = CONTACT_SECONDS
+    ) -> None:
+        """Tell the outcome. It stands whether or not the gateway hears, so a fault only warns."""
+        path = f"/v1/calls/{call_id}/result"
+        try:
+            with Deadline(seconds + SLACK_SECONDS):
+                self._request("POST", path, {"ok": ok, "text": text}, seconds)
+        except (Fault, Stopped) as error:
+            say(f"The outcome was not reported, so Signoff will call it unknown. {error}")
+
+    def find(self, key: str) -> Json | None:
+        quoted = "".join(f"%{byte:02X}" for byte in key.encode())
+        status, call = self._request("GET", f"/v1/calls?key={quoted}", expected=(200, 404))
+        return call if status == 200 else None
+
+    def _claim(self, call_id: str) -> Json:
+        path = f"/v1/calls/{call_id}/claim?wait={CLAIM_WAIT_SECONDS}"
+        while True:  # until the caller's deadline
+            began = time.monotonic()
+            status, call = self._request(
+                "POST", path, None, OUTAGE_SECONDS, (200, 202, 409), CLAIM_WAIT_SECONDS
+            )
+            if status == 200:
+                return call
+            if status == 409:
+                raise NotApproved(str(call.get("reason") or f"The call is {call.get('state')}."))
+            time.sleep(max(0, began + 0.5 - time.monotonic()))  # a stopping bot doesn't wait
+
+    def _withdraw(self, call_id: str, key: str) -> str:
+        """Take the card down, and return a sentence on how that went."""
+        try:
+            with Deadline(WITHDRAWAL_SECONDS):
+                if not call_id and not (call := self.find(key)):
+                    return "No call was made."
+                self._request("DELETE", f"/v1/calls/{call_id or id_of(call or {})}")
+        except (Fault, Stopped):
+            return "The call could not be withdrawn, but it will not be run from here."
+        return "The call is withdrawn."
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        patience: float = CONTACT_SECONDS,
+        expected: tuple[int, ...] = (200,),
+        wait: float = 0,
+    ) -> tuple[int, Json]:
+        """Send until it is answered, or has failed for `patience`. Every route bears a repeat."""
+        sent = b"" if body is None else json.dumps(body, ensure_ascii=False).encode()
+        give_up_at, pause = None, 0.1
+        while True:
+            try:
+                status, text = self._transport.send(method, path, sent, wait + SLACK_SECONDS)
+                if status not in TRY_AGAIN:
+                    return status, self._read(status, text, expected)
+                trouble = f"answers {status}. {error_in(text)}"
+            except OSError as error:
+                cause = error.strerror or error
+                trouble = f"is out of reach ({cause}). Is the bot running, with its gateway on?"
+            give_up_at = give_up_at or time.monotonic() + patience
+            if time.monotonic() + pause > give_up_at:
+                raise Fault(f"The gateway at {self._transport.url} {trouble}")
+            time.sleep(pause)
+            pause = min(pause * 2, 2)
+
+    def _read(self, status: int, text: bytes, expected: tuple[int, ...]) -> Json:
+        try:
+            answer = read_object(text)
+        except ValueError:
+            answer = {}
+        if answer and status in expected:
+            return answer
+        if said := answer.get("error") or answer.get("reason"):
+            raise Fault(f"The gateway answers {status}: {said}")
+        kind = "a redirect, which is never followed" if 300 <= status < 400 else "not as a gateway"
+        raise Fault(f"{self._transport.url} answers {status}, {kind}. Check the address.")
+
+
+def check_arguments(arguments: Json) -> None:
+    try:
+        text = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
+        text.encode()
+    except ValueError:
+        raise Fault(
+            "The arguments hold NaN, an endless number, or text that isn't UTF-8."
+        ) from None
+    if len(text) > MOST_ARGUMENT_CHARS:
+        raise TooLarge(
+            f"The arguments have {len(text):,} characters, and the most is {MOST_ARGUMENT_CHARS:,}."
+        )
+
+
+def id_of(call: Json) -> str:
+    found = call.get("id")
+    if isinstance(found, str) and found.isascii():
+        if found.replace("-", "a").replace("_", "a").isalnum():
+            return found
+    raise Fault("The answer names no call, so it is not a gateway's. Check the address.")
+
+
+def error_in(text: bytes) -> str:
+    try:
+        return str(read_object(text).get("error", ""))
+    except ValueError:
+        return "Is the bot running, with its gateway on?"

@@ -1,0 +1,97 @@
+"""What differs between Claude Code's hooks and Codex's."""
+# ruff: noqa: PTH  # pathlib is slow to import
+
+import json
+import os
+
+from bot.client.faults import printable, say
+from bot.client.strict_json import Json
+
+Outcome = tuple[bool | None, str]  # as reported: never the tool's output, which may hold secrets
+
+
+class ClaudeCode:
+    name, title = "claude", "Claude Code"
+    after_events: tuple[str, ...] = ("PostToolUse", "PostToolUseFailure")
+    folder_variable, settings_file = "CLAUDE_CONFIG_DIR", "settings.json"
+    next_step = "Start Claude Code anew."
+
+    def project(self) -> str:
+        """Name the folder that it was started in. Its `cwd` follows the model's `cd`."""
+        return os.environ.get("CLAUDE_PROJECT_DIR", "")
+
+    def allow(self, event: Json, arguments: Json, people_approved: bool) -> None:
+        """Skip its own prompt, unless that asks something which the gate has not answered."""
+        is_a_question = event["tool_name"] in ("AskUserQuestion", "ExitPlanMode")
+        leaves_sandbox = arguments.get("dangerouslyDisableSandbox") and not people_approved
+        if not (is_a_question or leaves_sandbox or event.get("permission_mode") == "plan"):
+            self._answer("allow", "Approved through Signoff.")
+
+    def deny(self, reason: str) -> int:
+        self._answer("deny", printable(reason))
+        return 0
+
+    def tells_outcome_of(self, tool: str) -> bool:
+        return True
+
+    def outcome(self, event: Json) -> Outcome:
+        response = event.get("tool_response")
+        details = response if isinstance(response, dict) else {}
+        if event.get("is_interrupt") or details.get("interrupted"):
+            return None, "It was interrupted."
+        if event["hook_event_name"] == "PostToolUseFailure":
+            return False, f"Claude Code says that it failed{exit_status_in(event.get('error'))}."
+        if details.get("backgroundTaskId") or details.get("isAsync"):
+            return None, "It went on in the background."
+        return True, "Claude Code says that it succeeded."
+
+    def _answer(self, decision: str, reason: str) -> None:
+        answer = {"permissionDecision": decision, "permissionDecisionReason": reason}
+        print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse"} | answer}))
+
+
+class Codex:
+    name, title = "codex", "Codex"
+    after_events: tuple[str, ...] = ("PostToolUse",)
+    folder_variable, settings_file = "CODEX_HOME", "hooks.json"
+    next_step = "Start Codex anew, and trust the hooks in /hooks. Until then it skips them."
+
+    def project(self) -> str:
+        """Name the folder that hooks start in. Its `cwd` is the model's choice of `workdir`."""
+        return os.getcwd()
+
+    def allow(self, event: Json, arguments: Json, people_approved: bool) -> None:
+        """Say nothing, which is how a hook lets a call pass.
+
+        Its PermissionRequest stays unanswered too. That asks to leave the sandbox, which is
+        missing from what the card showed, and has no id that ties it to a call.
+        """
+
+    def deny(self, reason: str) -> int:
+        say(reason)  # not JSON on standard output, which a line from a login script would spoil
+        return 2
+
+    def tells_outcome_of(self, tool: str) -> bool:
+        return tool != "Bash"  # its after-event has the output, but no exit status
+
+    def outcome(self, event: Json) -> Outcome:
+        response = event.get("tool_response")
+        if isinstance(response, dict) and "content" in response:  # an MCP result
+            ok = not response.get("isError")
+        elif event["tool_name"] == "apply_patch" and (status := exit_status_in(response)):
+            ok = status.endswith(" 0")
+        else:
+            return None, "Codex does not say how it ended."
+        return ok, f"Codex says that it {'succeeded' if ok else 'failed'}."
+
+
+def exit_status_in(text: object) -> str:
+    """Find the status on a result's first line, where the client and not the command writes."""
+    words = text[:40].partition("\n")[0].split() if isinstance(text, str) else []
+    if len(words) == 3 and words[0] == "Exit" and words[2].isascii() and words[2].isdigit():
+        return f" with status {words[2]}"
+    return ""
+
+
+Dialect = ClaudeCode | Codex
+DIALECTS: dict[str, Dialect] = {"claude": ClaudeCode(), "codex": Codex()}

@@ -1,0 +1,32 @@
+"""The ways in which a call comes to nothing, and how their words are shown."""
+
+import sys
+
+REASON_CHARS = 2000
+
+
+class Fault(Exception):
+    """The gate could not be asked. The text names the cause and the fix."""
+
+
+class NotApproved(Exception):
+    """The gate was asked, and the call must not run."""
+
+
+class Stopped(BaseException):
+    """A signal or the deadline came. Not an Exception, so that no library swallows it."""
+
+
+def printable(text: str) -> str:
+    """Make one bounded line, with anything that a terminal would act on spelled out."""
+    line = " ".join(text.split())
+    line = line if len(line) <= REASON_CHARS else f"{line[:REASON_CHARS]}…"
+    return "".join(char if char.isprintable() else f"⟨U+{ord(char):04X}⟩" for char in line)
+
+
+def say(text: str) -> None:
+    """Write to standard error, which leaves standard output to the command or the client."""
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        print(f"signoff: {printable(text)}", file=sys.stderr, flush=True)
+    except OSError:  # the terminal has gone
+        pass

@@ -1,0 +1,150 @@
+"""`signoff hook`: a coding agent asks before each tool call, and reports after it.
+
+Both clients run the tool when a hook merely fails, so every fault here ends as a denial.
+"""
+# ruff: noqa: PTH  # pathlib is slow to import
+
+import json
+import os
+import sys
+
+from bot.client import paths
+from bot.client.calls import CONTACT_SECONDS, SLACK_SECONDS, TooLarge, connect, id_of
+from bot.client.deadline import Deadline
+from bot.client.dialects import DIALECTS, Dialect
+from bot.client.faults import Fault, NotApproved, Stopped, say
+from bot.client.options import SHARED_HELP, Options
+from bot.client.strict_json import Json, read_object
+
+HOOK_SECONDS = 540  # below the 600 s that both clients wait unless their settings say otherwise
+EVENT_BYTES = 64 * 1024 * 1024  # an after-event holds the tool's whole output
+SUMMARY = "Put a coding agent's tool calls through the gate: Claude Code or Codex."
+USAGE = "signoff hook claude|codex [OPTIONS]"
+HELP = f"""\
+Usage: {USAGE}
+
+{SUMMARY}
+The agent runs this itself, with an event on standard input. To set that up:
+
+  --install          Save the token, and merge the hooks into its settings, keeping a copy.
+  --settings FILE    The file for --install, in place of the user's own.
+  --print-settings   Print the hooks, and change nothing.
+  --timeout TIME     Deny a call that has no answer after this long. Settings get 1h.
+{SHARED_HELP}"""
+
+
+def main(given: list[str]) -> int:
+    try:
+        options = Options(given, flags=("--install", "--print-settings"), values=("--settings",))
+        if options.has("--help", "-h"):
+            print(HELP)
+            return 0
+        if len(options.words) != 1 or options.words[0] not in DIALECTS or options.command:
+            raise Fault(f"Name the client: {USAGE}")
+        dialect = DIALECTS[options.words[0]]
+        if options.has("--install", "--print-settings", "--settings"):
+            from bot.client import install
+
+            return install.main(dialect, options)
+        status = answer_event(dialect, options)
+        sys.stdout.flush()
+        return status
+    except BaseException as error:
+        say(describe(error))
+        return 2  # with words on standard error, this blocks the call in both clients
+
+
+def answer_event(dialect: Dialect, options: Options) -> int:
+    event: Json = {}
+    try:
+        with Deadline(options.timeout(HOOK_SECONDS)) as deadline:
+            event = read_event()
+            name = event.get("hook_event_name")
+            if name in dialect.after_events:
+                report_outcome(dialect, options, event)
+                return 0
+            if name == "PermissionRequest":  # left to the person at the terminal
+                return 0
+            if name != "PreToolUse":
+                raise Fault("This is no tool's event. See `signoff hook --help` for the settings.")
+            tool, arguments = text_in(event, "tool_name"), arguments_of(dialect, event)
+            calls = connect(options)
+            claimed = calls.get_leave(tool, arguments, key_of(event))
+        if deadline.late_signal:
+            calls.report(id_of(claimed), False, "It was stopped before it began.")
+            raise Stopped("The wait was stopped.")
+        if not dialect.tells_outcome_of(tool):
+            calls.report(id_of(claimed), None, f"{dialect.title} does not say how it ended.")
+        dialect.allow(event, arguments, people_approved=claimed.get("asked") is True)
+        return 0
+    except BaseException as error:
+        if event.get("hook_event_name") in dialect.after_events:  # too late to deny
+            say(f"The outcome was not reported. {describe(error)}")
+            return 0
+        return dialect.deny(f"Signoff did not let this call run. {for_the_model(error)}")
+
+
+def report_outcome(dialect: Dialect, options: Options, event: Json) -> None:
+    if dialect.tells_outcome_of(text_in(event, "tool_name")):
+        calls = connect(options)
+        with Deadline(CONTACT_SECONDS + SLACK_SECONDS):
+            call = calls.find(key_of(event))
+        if call and call.get("state") == "running":
+            calls.report(id_of(call), *dialect.outcome(event))
+
+
+def read_event() -> Json:
+    if sys.stdin.isatty():
+        raise Fault("A coding agent runs this. To set that up, see `signoff hook --help`.")
+    if len(text := sys.stdin.buffer.read(EVENT_BYTES + 1)) > EVENT_BYTES:
+        raise TooLarge(f"The event is over {EVENT_BYTES:,} bytes.")
+    try:
+        return read_object(text)
+    except ValueError as error:
+        raise Fault(f"Cannot read the event on standard input: {error}.") from None
+
+
+def arguments_of(dialect: Dialect, event: Json) -> Json:
+    """Add `cwd` and `paths` to the tool's input. Those two are never the model's."""
+    given, cwd = event.get("tool_input"), text_in(event, "cwd")
+    if not isinstance(given, dict) or not os.path.isabs(cwd):
+        raise Fault("The event needs an object as its tool_input, and an absolute cwd.")
+    arguments = dict(given)
+    for name in given:
+        if name.lower() in ("cwd", "paths"):  # the tool will use it, so the card must show it
+            renamed = f"input_{name}"
+            while renamed in arguments:
+                renamed = f"input_{renamed}"
+            arguments[renamed] = arguments.pop(name)
+    arguments["cwd"] = os.path.realpath(cwd)
+    touched = paths.touched(text_in(event, "tool_name"), given, cwd, dialect.project())
+    if touched and not event.get("tool_target_is_remote"):
+        arguments["paths"] = touched
+    return arguments
+
+
+def key_of(event: Json) -> str:
+    """Name a call alike before and after it. Some model servers count ids anew in each turn."""
+    ids = [text_in(event, "session_id"), event.get("agent_id"), event.get("turn_id")]
+    return json.dumps([*ids, text_in(event, "tool_use_id")])
+
+
+def text_in(event: Json, name: str) -> str:
+    if isinstance(text := event.get(name), str) and text:
+        return text
+    raise Fault(f"The event has no {name}.")
+
+
+def describe(error: BaseException) -> str:
+    is_worded = isinstance(error, Fault | NotApproved | Stopped)
+    return str(error) if is_worded else f"An unexpected fault: {type(error).__name__}: {error}"
+
+
+def for_the_model(error: BaseException) -> str:
+    if isinstance(error, TooLarge):
+        return (
+            f"{error} Do it in smaller calls, such as a short file and then edits that add to it."
+        )
+    if isinstance(error, NotApproved):
+        return str(error)
+    return f"{describe(error)} Tell the user, and do not try another way around the gate."

@@ -15,15 +15,21 @@ CAUSES = {
     "default": "the default",
     "exposed": "the chat holds untrusted text",
 }
+CAUSES_FOR_AGENTS = CAUSES | {
+    "exposed": "an agent always counts as exposed",
+    "stranger": "the agent's person has no role",
+    "not_its_tool": "the agent doesn't have this tool",
+}
 
 
-def explanation(decision: Decision, totals: list[TotalKey]) -> list[str]:
+def explanation(decision: Decision, totals: list[TotalKey], agent: str = "") -> list[str]:
+    causes = CAUSES_FOR_AGENTS if agent else CAUSES
     place = f"{FILE_NAME}:{decision.line}" if decision.line else "no line"
-    first = CAUSES[decision.why]
+    first = causes[decision.why]
     if decision.why == "exposed":
         first = f"it would be allowed, but {first}"
     lines = [f"{decision.action}: {first} ({place})"]
-    lines += [f"also: {CAUSES[cause]}" for cause in decision.causes[1:]]
+    lines += [f"also: {causes[cause]}" for cause in decision.causes[1:]]
     if decision.reason:
         lines.append(f"reason: {decision.reason}")
     for number, team in enumerate(teams(decision.approvals)):

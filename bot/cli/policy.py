@@ -9,8 +9,8 @@ import typer
 from bot.cli.console import AsJson, fail, report
 from bot.cli.explanation import explanation
 from bot.gate.arguments import parse_arguments
-from bot.policy import ADMIN, Policy, check_policy
-from bot.policy.checks.trial import roles_asked, try_call
+from bot.policy import ADMIN, Decision, Policy, check_policy
+from bot.policy.checks.trial import asking_agent, is_orphan, roles_asked, tool_named, try_call
 from bot.policy.load import FILE_NAME, PolicyError, read_policy_text
 from bot.policy.schema import Expectation
 from bot.policy.values import moment
@@ -56,6 +56,9 @@ def explain(
         list[str] | None,
         typer.Option(help="For someone with this role. Repeat it for several.", show_default=ADMIN),
     ] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="For this agent, with its person's roles unless --role.")
+    ] = None,
     at: Annotated[
         str | None,
         typer.Option(help="A local time such as 2027-01-04T10:00.", show_default="now"),
@@ -69,10 +72,12 @@ def explain(
 ) -> None:
     """Say what the policy does with a call, and why. Exits 1 if the call is not valid."""
     settings, tools, policy = load(None, as_json)
-    if not (found := tools.named(tool)):
+    if not (found := tool_named(policy, tool, tools)):
         fail(f"There is no tool {tool!r}.{did_you_mean(tool, tools.known)}", as_json)
-    roles, known = role or [ADMIN], {ADMIN, *policy.file.roles}
-    for name in roles:
+    if agent is not None and (agent := agent.lower()) not in policy.file.agents:
+        fail(f"There is no agent {agent!r}.{did_you_mean(agent, policy.file.agents)}", as_json)
+    known = {ADMIN, *policy.file.roles}
+    for name in role or ():
         if name.lower() not in known:
             fail(f"There is no role {name!r}.{did_you_mean(name, known)}", as_json)
     try:
@@ -81,11 +86,17 @@ def explain(
         fail(f"--at: {error}.", as_json)
     try:
         given = parse_arguments(arguments)
-        call = Expectation(tool=tool, args=given, role=roles, at=now, exposed=exposed, expect="ask")
-        call = call.model_copy(update={"origin": origin})  # the file's schema takes no None
-        decision = try_call(policy, found, call, settings.admins_context)
+        keys = {"args": given, "role": role, "agent": agent, "at": now, "origin": origin}
+        keys = {key: value for key, value in keys.items() if value}  # the schema takes no None
+        call = Expectation.model_validate(
+            keys | {"tool": tool, "exposed": exposed, "expect": "ask"}
+        )
+        decision = try_call(policy, found, call, tools, settings.admins_context)
     except ToolError as error:
         fail(f"Bad arguments for {found.name}: {error}", as_json)
-    lines = explanation(decision, policy.totals(found.name))
+    agent = asking_agent(policy, call)
+    if is_orphan(policy, agent) and not role:
+        decision = Decision("deny", "stranger")
+    lines = explanation(decision, policy.totals(found.name), agent)
     facts = decision.model_dump(include={"action", "why", "causes", "line", "reason", "approvals"})
     report(facts | {"approvers": roles_asked(decision), "quorum": decision.quorum}, lines, as_json)

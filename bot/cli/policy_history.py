@@ -90,10 +90,11 @@ def replay(file: Path, as_json: AsJson = False) -> None:
         when = timestamp(datetime.fromtimestamp(call.created_at, UTC))
         facts: Json = {"time": when, "call": call.id, "tool": call.tool}
         facts |= {"arguments": past.arguments, "requester": call.requester, "state": call.state}
-        facts |= {"was": past.was, "changed_by": past.causes}
+        facts |= {"agent": call.agent or None, "was": past.was, "changed_by": past.causes}
         facts |= {"before": groups_of(old, names), "after": groups_of(new, names)}
         rows.append(facts | new.model_dump(include={"action", "why", "line", "approvers"}))
         shown = f"{call.tool} {visible(shorten(call.arguments, 200))}"
+        shown += f"  asked by {call.agent}" if call.agent else ""
         cause = f"{new.why}, line {new.line}" if new.line else new.why
         lines.append(f"{past.was} → {new.action} ({cause})  {when}  {call.state}  {shown}")
         if old.approvals or new.approvals:

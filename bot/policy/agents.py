@@ -1,6 +1,7 @@
 """Other agents as the policy sees them: their mark among roles, and the tools that they run."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from tools.base import Context, Json, Marks, Result, Tool
 from tools.errors import ToolError
@@ -16,6 +17,17 @@ def mark_of(agent: str) -> str:
 def agent_among(roles: Iterable[str]) -> str:
     """Return the agent that asks with these roles, or "" for the assistant."""
     return next((role.removeprefix(MARK) for role in roles if role.startswith(MARK)), "")
+
+
+def owner_of(tool: str, agents: Iterable[str]) -> str:
+    """Return the agent that runs a tool of this name itself, or ""."""
+    return next((agent for agent in agents if tool.lower().startswith(f"{agent}__")), "")
+
+
+def could_name_tools_of(agent: str, name_or_pattern: str) -> bool:
+    """Say whether an entry fits some tool that the agent might run itself."""
+    name, prefix = name_or_pattern.strip().lower(), f"{agent}__"
+    return any(fnmatchcase(prefix, name[:end]) for end in range(1, min(len(name), 200) + 1))
 
 
 class CallersTool(Tool):

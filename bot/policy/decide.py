@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from bot.decision import NOT_GRANTABLE, Action, Decision
+from bot.policy.agents import CallersTool
 from bot.policy.findings import findings, ruling
 from bot.policy.groups import without_repeats
 from bot.policy.matching import Facts, Origins
@@ -61,7 +62,8 @@ def choose_action(policy: Policy, tool: Tool, arguments: Json, situation: Situat
         return Decision("deny", "stranger")
     if situation.paused and not marks.read_only:
         return Decision("deny", "paused")
-    facts = Facts(arguments, tool.parameters, situation.now, situation.origins)
+    is_unchecked = isinstance(tool, CallersTool)
+    facts = Facts(arguments, tool.parameters, situation.now, situation.origins, is_unchecked)
     found = ruling(policy, tool.name, situation.roles, facts, situation.sums)
     if tool is move_file:
         found = held_to_path_rules(policy, found, situation.roles, facts)

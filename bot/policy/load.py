@@ -87,7 +87,7 @@ def parse_yaml(text: str, model: type[Model]) -> tuple[Model | None, Document]:
 def explain(error: ValidationError, model: type[BaseModel], document: Document) -> Iterator[Fault]:
     for fault in error.errors():
         *around, last = location = fault["loc"] or ("the file",)
-        name = next(part for part in reversed(location) if isinstance(part, str))
+        name = next(part for part in reversed(location) if is_key(part))
         given = shorten(repr(fault["input"]), 60)
         match fault["type"]:
             case "extra_forbidden":
@@ -107,6 +107,10 @@ def explain(error: ValidationError, model: type[BaseModel], document: Document) 
             case _:
                 message = f"{name}: {fault['msg'].replace('Input should', 'must')}, not {given}."
         yield Fault(document.line(*location), message)
+
+
+def is_key(part: str | int) -> bool:
+    return isinstance(part, str) and part != "[key]"  # pydantic's mark for a fault in a key itself
 
 
 def keys_at(model: type[BaseModel], location: Location) -> list[str]:

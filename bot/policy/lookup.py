@@ -36,6 +36,24 @@ def found_at(value: Any, path: list[str], schema: Any = None) -> Iterator[Any]:
             yield from found_at(value[keys[0]], path[1:], inside)
 
 
+def is_misshapen(value: Any, path: list[str]) -> bool:
+    """Say whether the path meets something that may hold its value in another form.
+
+    That is JSON as text where an object should be, or one key with the path's dots in it.
+    """
+    if not path or value is None:
+        return False
+    if isinstance(value, list):
+        return any(is_misshapen(item, path) for item in value)
+    if not isinstance(value, dict):
+        return True
+    dotted = {fold(".".join(path[:end])) for end in range(2, len(path) + 1)}
+    return any(
+        fold(key) in dotted or (fold(key) == fold(path[0]) and is_misshapen(inner, path[1:]))
+        for key, inner in value.items()
+    )
+
+
 def properties(schema: Any) -> Iterator[tuple[str, Any]]:
     """Yield the keys that a JSON Schema declares for an object, or for each one in a list."""
     if not isinstance(schema, dict):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.policy.conditions import Answer, all_of, exists, holds, resembles
 from bot.policy.hours import is_within
-from bot.policy.lookup import UNCLEAR, found_at, items_of, values_at
+from bot.policy.lookup import UNCLEAR, found_at, is_misshapen, items_of, values_at
 from bot.policy.runs import is_plain, shows_sign_of
 from bot.policy.schema import Condition, Rule
 from tools.base import Json
@@ -22,6 +22,7 @@ class Facts:
     schema: Json = field(default_factory=dict)  # says which keys the tool declares
     now: datetime | None = None
     origins: Origins = field(default_factory=dict)
+    is_unchecked: bool = False  # no schema has vouched for the arguments' types
 
 
 def match(rule: Rule, facts: Facts) -> Answer:
@@ -47,6 +48,8 @@ def answers_for(rule: Rule, facts: Facts) -> Iterator[Answer]:
 
 def meets(path: str, condition: Condition, facts: Facts, to_deny: bool = False) -> Answer:
     """Judge one argument. The answer is sure only if all its items give the same one."""
+    if facts.is_unchecked and is_misshapen(facts.arguments, path.split(".")):
+        return None
     answers: set[Answer] = set()
     places = list(found_at(facts.arguments, path.split("."), facts.schema))
     for found in places or [[]]:
@@ -56,11 +59,18 @@ def meets(path: str, condition: Condition, facts: Facts, to_deny: bool = False) 
             answers.add(False)
         elif condition.model_fields_set == {"exists"}:
             answers.add(True)
+        elif facts.is_unchecked and is_doubtful_list(condition, found):
+            answers.add(None)
         else:
             for item in items_of(found):
                 by_origin = has_origin(condition, item, facts.origins)
                 answers.add(all_of([item_meets(condition, item, to_deny), by_origin]))
     return None if len(answers) > 1 else next(iter(answers), False)
+
+
+def is_doubtful_list(condition: Condition, value: object) -> bool:
+    """Say whether a list may stand for one value: it is empty, or could be one command's words."""
+    return isinstance(value, list) and bool(condition.runs or not list(items_of(value)))
 
 
 def has_origin(condition: Condition, value: object, origins: Origins) -> Answer:

@@ -268,6 +268,8 @@ class Expectation(Section):
     args: dict[str, Any] = {}
     role: Annotated[Roles, WithJsonSchema(ONE_OR_MORE_TEXTS)] = ["admin"]
     """The requester's role, or a list for someone who has several."""
+    agent: AgentName | None = None
+    """The agent that asks, with its person's roles unless `role` is given. It is always exposed."""
     at: Moment | None = None
     """The time of the call, such as 2027-01-04T10:00, in SIGNOFF_TIMEZONE."""
     exposed: bool = False
@@ -305,6 +307,13 @@ class PolicyFile(Section):
     """Tools that the model's provider runs itself, beyond the gate. Off unless named here."""
     tests: Annotated[list[Expectation], Listed] = []
     """Checked before this file is used."""
+
+    @field_validator("agents")
+    @classmethod
+    def _few_enough(cls, agents: dict[str, AgentEntry]) -> dict[str, AgentEntry]:
+        if len(agents) > MAX_AGENTS:
+            raise ValueError(f"over the limit of {MAX_AGENTS} agents. Remove some")
+        return agents
 
     @field_validator("tools")
     @classmethod

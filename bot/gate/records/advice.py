@@ -8,6 +8,7 @@ from typing import Any
 from bot.decision import REQUESTER
 from bot.gate.records.suggest import Suggestion
 from bot.policy import ADMIN, Policy
+from bot.policy.agents import owner_of
 from bot.policy.document import read_document
 from bot.policy.rewriting.paste import Paste, paste_for
 from tools.base import Json
@@ -81,6 +82,10 @@ class Draft:
 
 def describe(found: Suggestion) -> str:
     free = f" It allows any {', '.join(found.unconstrained)}." if found.unconstrained else ""
+    for agent in found.rule.get("agents", ()):
+        free += f" It holds whatever {agent} has read"
+        is_callers = owner_of(found.tool, [agent])
+        free += ", and whatever arguments it adds." if is_callers else "."
     return f"A rule for {found.tool}: {found.cards} approved, none refused.{free}"
 
 

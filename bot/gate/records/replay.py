@@ -11,10 +11,12 @@ from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from bot.decision import Decision, teams
+from bot.gate.agents import is_open_to
 from bot.gate.arguments import parse_arguments
 from bot.gate.origins import origins_of
 from bot.gate.records.report import policy_texts
-from bot.policy import Policy, Situation, decide, parse_policy
+from bot.policy import CallersTool, Policy, Situation, decide, parse_policy
+from bot.policy.checks.trial import NOT_ITS_TOOL
 from bot.policy.totals import TotalKey, amount_in
 from bot.store import Call, Store
 from tools import Context, Tool, ToolError
@@ -120,16 +122,23 @@ async def last_judged(store: Store) -> dict[str, float]:
 def with_staff_of(old_text: str, policy: Policy) -> Policy:
     """Return these rules with an older policy's people. A role that is new keeps its own."""
     try:
-        old = parse_policy(old_text).file.roles
+        old = parse_policy(old_text).file
     except SetupError:  # the log masked a secret in it
         return policy
-    return replace(policy, file=policy.file.model_copy(update={"roles": policy.file.roles | old}))
+    agents = {
+        name: entry.model_copy(update={"person": old.agents.get(name, entry).person})
+        for name, entry in policy.file.agents.items()
+    }
+    staff = {"roles": policy.file.roles | old.roles, "agents": agents}
+    return replace(policy, file=policy.file.model_copy(update=staff))
 
 
-def decide_by(policy: Policy, tool: Tool, arguments: Json, moments: list[Situation]) -> Decision:
+def decide_by(
+    policy: Policy, agent: str, tool: Tool, arguments: Json, moments: list[Situation]
+) -> Decision:
     """Decide as when the call was proposed and, if it would then wait, as when last looked at."""
     for moment in moments:
-        roles = policy.roles_of(moment.requester or 0)
+        roles = policy.roles_for(moment.requester or 0, agent)
         decision = decide(policy, tool, arguments, replace(moment, roles=roles))
         if decision.action != "ask":
             break
@@ -145,7 +154,7 @@ async def replay(
 
     def situation(call: Call, now: float, has_waited: bool) -> Situation:
         return Situation(
-            policy.roles_of(call.requester),
+            policy.roles_for(call.requester, call.agent),
             started=begun.counts(call, now),
             sums=begun.sums(call, now),
             now=datetime.fromtimestamp(now, zone),
@@ -166,7 +175,7 @@ async def replay(
         if call.ending == "erased" or call.verdict.why in NOT_BY_THE_FILE or call.in_person:
             continue
         try:
-            tool = tools.known[call.tool]
+            tool = CallersTool(call.tool) if call.caller_runs else tools.known[call.tool]
             arguments = tool.validate(parse_arguments(call.given or call.arguments), context)
         except (KeyError, ToolError):
             yield None
@@ -174,10 +183,15 @@ async def replay(
         moments = [situation(call, call.created_at, has_waited=False)]
         if call.id in judged:  # the log's times are cut to the millisecond
             moments.append(situation(call, judged[call.id] + 0.001, has_waited=True))
-        verdict = decide_by(policy, tool, arguments, moments)
+        verdict = between = NOT_ITS_TOOL
+        has_tool = call.caller_runs or is_open_to(call.agent, call.tool, tools, policy)
+        if has_tool:
+            verdict = decide_by(policy, call.agent, tool, arguments, moments)
         past = Replayed(call, tool, arguments, moments[0], verdict)
         if past.differs:
-            between = decide_by(with_old_staff(call.verdict.policy), tool, arguments, moments)
+            if has_tool:
+                old_staff = with_old_staff(call.verdict.policy)
+                between = decide_by(old_staff, call.agent, tool, arguments, moments)
             steps = {"rules": (call.verdict, between), "staff": (between, verdict)}
             past = replace(past, causes=tuple(k for k in steps if are_different(*steps[k])))
         yield past

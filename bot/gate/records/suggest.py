@@ -10,6 +10,7 @@ from typing import Any
 
 from bot.gate.records.replay import Replayed
 from bot.policy import Policy, Situation, decide
+from bot.policy.agents import agent_among
 from bot.policy.conditions import host_of
 from bot.policy.lookup import as_number, values_at
 from bot.policy.schema import Rule
@@ -17,6 +18,7 @@ from tools.base import Json, Tool
 
 MOST_CHOICES = 3
 LONGEST_CHOICE = 200
+TARGETS = ("command", "paths")  # what `signoff ask` and `signoff hook` say that a call acts on
 
 
 @dataclass(frozen=True)
@@ -29,29 +31,38 @@ class Suggestion:
 
 def suggest(policy: Policy, history: list[Replayed], least: int) -> Iterator[Suggestion]:
     """Propose a rule for each group of calls that act on a like first argument."""
-    groups: dict[tuple[str, str], list[Replayed]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[Replayed]] = defaultdict(list)
     for past in filter(could_be_spared, history):
-        name, value = next(iter(past.arguments.items()), ("", None))
+        name = target_of(past)
+        value = past.arguments.get(name)
         target = as_number(value) is not None or condition_for(name, [value])
-        groups[past.tool.name, json.dumps(target, default=str)].append(past)
+        groups[past.tool.name, past.call.agent, json.dumps(target, default=str)].append(past)
     refused = [p for p in history if p.call.state == "rejected" or p.call.ending == "edited"]
-    for (tool, _), calls in groups.items():
+    for (tool, agent, _), calls in groups.items():
         names = list(dict.fromkeys(name for past in calls for name in past.arguments))
         given = {name: [past.arguments.get(name) for past in calls] for name in names}
         when = {name: found for name in names if (found := condition_for(name, given[name]))}
-        if names and names[0] not in when:
+        if names and (target_of(calls[0]) or names[0]) not in when:
             continue
         if is_irreversible(policy, calls[0].tool) and not is_bounded(when, given):
             continue
-        rule = {"when": when, "roles": narrowest_roles(policy, calls), "action": "allow"}
+        rule: Json = {"when": when}
+        if agent:  # it is always exposed, so a plain allow would spare no card
+            rule |= {"agents": [agent], "action": "allow", "despite_untrusted": True}
+        else:
+            rule |= {"roles": narrowest_roles(policy, calls), "action": "allow"}
+        whose = calls[0].situation.roles if agent else frozenset(rule["roles"])
         widened = with_rule(policy, tool, rule)
         spared = sum(allows(widened, past, past.situation.roles) for past in calls)
-        overrules = any(
-            past.tool.name == tool and allows(widened, past, frozenset(rule["roles"]))
-            for past in refused
-        )
+        overrules = any(past.tool.name == tool and allows(widened, past, whose) for past in refused)
         if spared >= least and not overrules:
             yield Suggestion(tool, spared, rule, [name for name in names if name not in when])
+
+
+def target_of(past: Replayed) -> str:
+    """Name the argument that says what a call acts on. A caller's own come in any order."""
+    known = [name for name in TARGETS if past.call.caller_runs and name in past.arguments]
+    return next(iter(known or past.arguments), "")
 
 
 def is_irreversible(policy: Policy, tool: Tool) -> bool:
@@ -95,16 +106,17 @@ def allows(policy: Policy, past: Replayed, roles: frozenset[str]) -> bool:
     calm = Situation(
         roles, now=past.situation.now, sums=nothing_yet, origins=past.situation.origins
     )
+    calm = replace(calm, exposed=bool(agent_among(roles)))
     return decide(policy, past.tool, past.arguments, calm).action == "allow"
 
 
 def could_be_spared(past: Replayed) -> bool:
-    """Say whether an allow rule could spare this card. None lifts exposure or a second vote."""
+    """Say whether a rule could spare this card. None lifts a chat's exposure or a second vote."""
     call, now = past.call, past.verdict
     was_approved = bool(call.votes and call.started_at) and not call.editors
     asks = now.action == "ask" and now.why in ("entry", "irreversible", "default")
     needs_one = now.quorum == 1 and len(now.approvals) == 1
-    return was_approved and asks and needs_one and not call.exposure
+    return was_approved and asks and needs_one and bool(call.agent or not call.exposure)
 
 
 def condition_for(name: str, given: list[Any]) -> Json | None:

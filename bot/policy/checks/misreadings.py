@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from bot.policy.checks.agents import stand_ins
 from bot.policy.document import Fault
 from bot.policy.model import Policy, names
 from bot.policy.schema import Condition, Rule
@@ -65,7 +66,7 @@ def check_misreadings(policy: Policy, name: str, tools: Registry) -> Iterator[Fa
         for section, conditions in (("when", rule.when), ("unless", rule.unless)):
             for path, condition in conditions.items():
                 found = list(slips_in(path, condition))
-                if loosens(rule, section) and is_shell_text(name, path, tools):
+                if loosens(rule, section) and is_shell_text(policy, name, path, tools):
                     found += open_ends(condition)
                 for key, message in found:
                     line = policy.document.line("tools", name, "rules", number, section, path, key)
@@ -89,9 +90,11 @@ def loosens(rule: Rule, section: str) -> bool:
     return (rule.action == "allow") == (section == "when")
 
 
-def is_shell_text(name: str, path: str, tools: Registry) -> bool:
+def is_shell_text(policy: Policy, name: str, path: str, tools: Registry) -> bool:
     if not COMMAND_ARGUMENT.search(path):
         return False
+    if stand_ins(policy, name, tools):  # `signoff ask` sends its command so, under any name
+        return True
     described = [f"{t.name} {t.description}" for t in tools.known.values() if names(name, t.name)]
     return any(SHELL_TOOL.search(text) for text in (name, *described))
 

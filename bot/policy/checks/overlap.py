@@ -17,6 +17,7 @@ def covers(wide: Rule, narrow: Rule) -> bool:
     """Say whether one rule surely matches every call that the other does."""
     return (
         (not wide.roles or set(narrow.roles or [""]) <= set(wide.roles))
+        and (not wide.agents or set(narrow.agents or [""]) <= set(wide.agents))
         and wide.unless in ({}, narrow.unless)
         and wide.during in (None, narrow.during)
         and wide.outside in (None, narrow.outside)
@@ -44,6 +45,8 @@ def implies(narrow: Condition, wide: Condition) -> bool:
 def meet(one: Rule, other: Rule) -> bool:
     """Say whether some call plainly matches both rules. Where that is hard to tell, it doesn't."""
     if one.roles and other.roles and not set(one.roles) & set(other.roles):
+        return False
+    if one.agents and other.agents and not set(one.agents) & set(other.agents):
         return False
     hours = [(rule.during, rule.outside) for rule in (one, other) if rule.during or rule.outside]
     if len(hours) == 2 and hours[0] != hours[1]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from bot.policy.agents import mark_of
+from bot.policy.checks.agents import stand_ins
 from bot.policy.decide import possible_actions
 from bot.policy.document import Fault
 from bot.policy.model import Policy, is_pattern, names
@@ -19,6 +21,7 @@ UNDOABLE = {
 def check_receipts(policy: Policy, name: str, registry: Registry) -> Iterator[Fault]:
     entry = policy.file.tools[name]
     tools = [tool for tool in registry.known.values() if names(name, tool.name)]
+    tools += stand_ins(policy, name, registry)
     for key, why_idle in (("despite_untrusted", why_no_excuse), ("receipt", why_no_receipt)):
         if getattr(entry, key) and tools and (cause := why_idle(policy, tools)):
             line = policy.document.line("tools", name, key)
@@ -55,8 +58,14 @@ def why_no_receipt(policy: Policy, tools: list[Tool]) -> str:
 
 
 def may_be_allowed(policy: Policy, tool: Tool) -> bool:
-    roles = (frozenset([role]) for role in policy.file.roles)
-    return any("allow" in possible_actions(policy, tool.name, role) for role in roles)
+    return any("allow" in possible_actions(policy, tool.name, roles) for roles in askers(policy))
+
+
+def askers(policy: Policy) -> list[frozenset[str]]:
+    """List the roles of each kind of requester: one role alone, or an agent's."""
+    agents = policy.file.agents.items()
+    of_agents = [policy.roles_of(entry.person) | {mark_of(name)} for name, entry in agents]
+    return [frozenset([role]) for role in policy.file.roles] + of_agents
 
 
 def may_be_granted(policy: Policy, tool: Tool) -> bool:

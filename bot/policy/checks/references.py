@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.decision import REQUESTER
+from bot.policy.checks.agent_names import (
+    check_agent_name,
+    check_callers_tool,
+    check_named_agents,
+    hint_at_agent,
+    is_meant_for_agents,
+    why_not_lent,
+)
 from bot.policy.document import Document, Fault, Location, folded
 from bot.policy.lookup import as_number
 from bot.policy.model import ADMIN, is_pattern, names
 from bot.policy.values import listed
 from tools.base import Json
 from tools.errors import did_you_mean
-from tools.registry import Registry, is_of_server
+from tools.registry import Registry
 
 KINDS = {"string": "text", "integer": "a number", "number": "a number", "boolean": "true or false"}
 NEEDS = dict.fromkeys(("min", "max", "totals"), "a number")
@@ -21,18 +29,24 @@ NEEDS |= dict.fromkeys(("glob", "regex", "path_under", "host_in", "runs", "origi
 def check_references(document: Document, tools: Registry) -> Iterator[Fault]:
     places = {location: folded(location) for location in document.values}
     roles = {ADMIN} | {str(p[1]) for p in places.values() if len(p) == 2 and p[0] == "roles"}
-    agents = {str(p[1]) for p in places.values() if len(p) == 2 and p[0] == "agents"}
+    agents = {str(p[1]).strip() for p in places.values() if len(p) == 2 and p[0] == "agents"}
     for location, place in places.items():
         value, line = document.values[location], document.line(*location)
         match place:
             case ("roles", "requester"):
                 yield Fault(line, "`requester` means whoever asks. Give this role another name.")
-            case ("tools", str(name)) if is_of_server(name, agents) and "__" in name:
-                pass
+            case ("agents", str(agent)):
+                yield from check_agent_name(agent.strip(), line, tools)
+            case ("agents", _, "tools"):
+                yield from check_lent(location, document, tools, agents)
+            case (
+                ("tools", _, "rules", _, "agents") | ("tests", int(), "agent") | ("tests", "agent")
+            ):
+                yield from check_named_agents(location, document, agents)
             case ("tools", str()):
-                yield from check_tool(str(location[1]), line, tools)
+                yield from check_tool(str(location[1]), line, tools, agents)
             case ("tests", *_, "tool") if "args" not in place and isinstance(value, str):
-                yield from check_tool(value, line, tools)
+                yield from check_tool(value, line, tools, agents)
             case ("tools", str(name), "rules", int(), "when" | "unless", str()):
                 yield from check_condition(name, location, document, tools)
             case ("tools", str(name), "totals", *_, "of") if isinstance(value, str):
@@ -68,17 +82,37 @@ def check_roles(location: Location, document: Document, known: set[str]) -> Iter
             yield Fault(document.line(*location, position), f"unknown role {role!r}.{hint}")
 
 
-def check_tool(name: str, line: int, tools: Registry) -> Iterator[Fault]:
+def check_lent(
+    location: Location, document: Document, tools: Registry, agents: set[str]
+) -> Iterator[Fault]:
+    for position, name in enumerate(listed(document.values[location])):
+        if not isinstance(name, str):
+            continue  # the schema reports it
+        line = document.line(*location, position)
+        if cause := why_not_lent(name, agents, tools):
+            yield Fault(line, cause, is_pattern(name))
+        else:
+            yield from check_tool(name, line, tools, agents=set())
+
+
+def check_tool(name: str, line: int, tools: Registry, agents: set[str]) -> Iterator[Fault]:
     if any(names(name, known) for known in tools.known):
         return
-    if tools.is_disabled(name):
+    if is_meant_for_agents(name, agents) and not tools.may_be_absent(name):
+        yield from check_callers_tool(name.strip().lower(), line)
+    elif tools.is_disabled(name):
         yield Fault(line, f"{name!r} is unchecked while its server is disabled in mcp.json.", True)
     elif tools.may_be_absent(name):
         yield Fault(line, f"{name!r} is unchecked until its MCP server answers.", True)
     elif is_pattern(name):
-        yield Fault(line, f"the pattern {name!r} matches no tool.", True)
+        yield Fault(
+            line, f"the pattern {name!r} matches no tool.{hint_at_agent(name, agents)}", True
+        )
     else:
-        hint = did_you_mean(name, tools.known) or " `signoff tools` lists those that there are."
+        hint = hint_at_agent(name, agents) or did_you_mean(name, tools.known)
+        if not hint:
+            hint = " `signoff tools` lists those that there are."
+            hint += " An agent's own tool needs the agent under `agents`." if "__" in name else ""
         yield Fault(line, f"unknown tool {name!r}.{hint}")
 
 

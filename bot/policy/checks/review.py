@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from bot.policy.agents import CallersTool, agent_among, could_name_tools_of
+from bot.policy.checks import agents
 from bot.policy.checks.misreadings import check_misreadings
 from bot.policy.checks.overlap import all_implied, covers, rules_beside
-from bot.policy.checks.receipts import check_receipts, is_for_good
+from bot.policy.checks.receipts import askers, check_receipts, is_for_good
 from bot.policy.checks.signatures import check_approvals, check_signatures
 from bot.policy.checks.tiers import check_tiers
 from bot.policy.document import Fault
-from bot.policy.findings import STRICTNESS, as_decision, findings
+from bot.policy.findings import STRICTNESS, Finding, as_decision, findings
 from bot.policy.groups import groups_from
 from bot.policy.model import Policy
 from bot.policy.schema import Rule
@@ -27,6 +29,7 @@ def review(policy: Policy, tools: Registry) -> Iterator[Fault]:
         yield from check_misreadings(policy, name, tools)
         yield from check_tiers(policy, name, tools)
         yield from check_receipts(policy, name, tools)
+        yield from agents.check_entry(policy, name, tools)
         rivals = rules_beside(policy, name)
         for number, rule in enumerate(entry.rules):
             line = line_of("tools", name, "rules", number)
@@ -37,7 +40,9 @@ def review(policy: Policy, tools: Registry) -> Iterator[Fault]:
     if policy.file.default == "ask":
         default = groups_from(policy.file.approval)
         yield from check_approvals(policy, default, line_of("approval"))
-    yield from check_allowed_effects(policy, tools.usable())
+    callers = [tool for name in policy.file.tools for tool in agents.stand_ins(policy, name, tools)]
+    yield from check_allowed_effects(policy, [*tools.usable(), *callers])
+    yield from agents.check_agents(policy, tools)
 
 
 def check_allowed_effects(policy: Policy, tools: list[Tool]) -> Iterator[Fault]:
@@ -45,13 +50,26 @@ def check_allowed_effects(policy: Policy, tools: list[Tool]) -> Iterator[Fault]:
     for tool in tools:
         if not is_for_good(policy, tool):
             continue
-        for role in policy.file.roles:
-            found = findings(policy, tool.name, frozenset([role]), lambda r: not r.is_conditional)
-            if (decision := as_decision(policy, tool.name, found)).action == "allow":
+        for roles in askers(policy):
+            found = findings(policy, tool.name, roles, lambda rule: not rule.is_conditional)
+            decision = as_decision(policy, tool.name, found)
+            if decision.action == "allow" and is_within_reach(policy, tool, roles, found):
                 by_line.setdefault(decision.line, set()).add(tool.name)
     for line, names in by_line.items():
         message = f"this allows {', '.join(sorted(names))}, with effects, to run unasked."
         yield Fault(line, f"{message} If they can be undone, say `irreversible: false`.", True)
+
+
+def is_within_reach(
+    policy: Policy, tool: Tool, roles: frozenset[str], found: list[Finding]
+) -> bool:
+    """Say whether what is allowed would run for these roles. An agent is always exposed."""
+    is_callers = isinstance(tool, CallersTool)
+    if not (agent := agent_among(roles)):
+        return not is_callers
+    has_it = could_name_tools_of(agent, tool.name) if is_callers else policy.lends(agent, tool.name)
+    is_excused = any(each.rule and each.rule.despite_untrusted for each in found)
+    return has_it and (is_excused or policy.runs_despite_untrusted(tool.name))
 
 
 def why_unreachable(rule: Rule, rivals: list[Rule]) -> str:

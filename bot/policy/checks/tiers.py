@@ -58,7 +58,8 @@ def ladders(rules: list[Rule]) -> list[tuple[str, list[Tier]]]:
         for path, condition in rule.when.items():
             if is_range(condition):
                 others = sorted((key, repr(c)) for key, c in rule.when.items() if key != path)
-                scope = repr((others, rule.roles, rule.unless, rule.during, rule.outside))
+                whose = (rule.roles, rule.agents)
+                scope = repr((others, whose, rule.unless, rule.during, rule.outside))
                 least = -ENDLESS if condition.min is None else condition.min
                 most = ENDLESS if condition.max is None else condition.max
                 found.setdefault((path, scope), []).append(Tier(least, most, number, rule))

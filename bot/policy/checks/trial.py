@@ -7,9 +7,10 @@ from functools import partial
 from bot import limits
 from bot.addresses import addresses_in_arguments
 from bot.decision import Decision
+from bot.policy.agents import CallersTool, mark_of, owner_of
 from bot.policy.decide import Situation, decide
 from bot.policy.document import Fault
-from bot.policy.model import Policy
+from bot.policy.model import Policy, is_pattern
 from bot.policy.schema import Expectation
 from tools import Context, Tool, ToolError
 from tools.base import Json
@@ -17,16 +18,53 @@ from tools.containment import as_tool
 from tools.registry import Registry
 from tools.threads import Exited, submit_job
 
+NOT_ITS_TOOL = Decision("deny", "not_its_tool")
 
-def try_call(policy: Policy, tool: Tool, test: Expectation, context: Context) -> Decision:
+
+def tool_named(policy: Policy, name: str, tools: Registry) -> Tool | None:
+    """Find one of Signoff's tools, or a stand-in for one that a listed agent runs itself."""
+    if owner_of(name, policy.file.agents) and not is_pattern(name):
+        return CallersTool(name.lower())
+    return tools.named(name)
+
+
+def asking_agent(policy: Policy, test: Expectation) -> str:
+    return test.agent or owner_of(test.tool, policy.file.agents)
+
+
+def has_tool(policy: Policy, agent: str, tool: Tool, tools: Registry) -> bool:
+    if isinstance(tool, CallersTool):
+        return bool(owner_of(tool.name, [agent]))
+    return tool.name not in tools.for_chats and policy.lends(agent, tool.name)
+
+
+def roles_in(policy: Policy, test: Expectation) -> frozenset[str]:
+    if not (agent := asking_agent(policy, test)):
+        return frozenset(test.role)
+    held = policy.roles_of(policy.file.agents[agent].person)
+    is_imagined = "role" in test.model_fields_set or not held
+    return (frozenset(test.role) if is_imagined else held) | {mark_of(agent)}
+
+
+def is_orphan(policy: Policy, agent: str) -> bool:
+    """Say whether this is an agent whose person has no role."""
+    return bool(agent) and not policy.roles_of(policy.file.agents[agent].person)
+
+
+def try_call(
+    policy: Policy, tool: Tool, test: Expectation, tools: Registry, context: Context
+) -> Decision:
     """Decide on an imagined first call. Raises ToolError if its arguments fail validation."""
+    agent = asking_agent(policy, test)
+    if agent and not has_tool(policy, agent, tool, tools):
+        return NOT_ITS_TOOL
     now = test.at.astimezone(context.timezone) if test.at and test.at.tzinfo else test.at
     sums = dict.fromkeys(policy.totals(tool.name), Decimal(0))
     arguments = validated(tool, test.args, context)
     known_as = [test.origin] if test.origin else []
     origins = {found.text: known_as for found in addresses_in_arguments(arguments)}
-    roles = frozenset(test.role)
-    situation = Situation(roles, exposed=test.exposed, now=now, sums=sums, origins=origins)
+    roles, exposed = roles_in(policy, test), test.exposed or bool(agent)
+    situation = Situation(roles, exposed=exposed, now=now, sums=sums, origins=origins)
     return decide(policy, tool, arguments, situation)
 
 
@@ -46,23 +84,27 @@ def validated(tool: Tool, arguments: Json, context: Context) -> Json:
 def run_tests(policy: Policy, tools: Registry, context: Context) -> Iterator[Fault]:
     for number, test in enumerate(policy.file.tests):
         line, is_unsure = policy.document.line("tests", number), tools.may_be_absent(test.tool)
-        if not (tool := tools.named(test.tool)):
+        if not (tool := tool_named(policy, test.tool, tools)):
             yield from [] if is_unsure else [Fault(line, "a test names one tool, not a pattern.")]
             continue
         try:
-            decision = try_call(policy, tool, test, context)
+            decision = try_call(policy, tool, test, tools, context)
         except ToolError as error:
             yield Fault(line, f"this test's args don't fit {tool.name}: {error}", is_unsure)
             continue
         if difference := difference_of(test, decision):
             lacks_time = not test.at and "possible" in decision.causes and has_hours(policy, tool)
             hint = ' A rule depends on the time, so add one: at: "2027-01-04T10:00".'
-            yield Fault(line, f"test failed: {difference}.{hint if lacks_time else ''}")
+            # Or a test could keep an admin from removing the agent's person.
+            is_idle = is_orphan(policy, asking_agent(policy, test))
+            yield Fault(line, f"test failed: {difference}.{hint if lacks_time else ''}", is_idle)
 
 
 def difference_of(test: Expectation, decision: Decision) -> str:
     """Say how the decision differs from what the test expects, or return "" if it doesn't."""
     by = f"line {decision.line}" if decision.line else "the default"
+    if decision is NOT_ITS_TOOL:
+        by = "the agent doesn't have this tool, which"
     if decision.action != test.expect:
         return f"expected {test.expect}, but {by} gives {decision.action}"
     roles = roles_asked(decision)

@@ -1,0 +1,63 @@
+"""`signoff policy add-coder`: the shipped rules for a coding agent, added to the policy."""
+
+from typing import Annotated
+
+import typer
+
+from bot.cli.console import AsJson, fail, report
+from bot.cli.env_file import write_like_before
+from bot.cli.policy import load
+from bot.policy import Policy, check_policy
+from bot.policy.load import FILE_NAME, describe_warnings, read_policy_text
+from bot.policy.rewriting.coder import with_coder
+from bot.policy.values import agent_name, lower
+from tools.errors import SetupError
+
+
+def add_coder(
+    name: Annotated[str, typer.Argument(help="The agent's name in the policy.")] = "coder",
+    person: Annotated[
+        int | None,
+        typer.Option("--for", help="Its person's Telegram id.", show_default="the only admin"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an agent with the shipped rules for Claude Code and Codex to the policy."""
+    settings, tools, policy = load(None, as_json)
+    try:
+        name = agent_name(lower(name))
+    except ValueError as error:
+        fail(f"Nothing was written: {error}.", as_json)
+    try:
+        if taken := [entry for entry in policy.file.tools if entry.startswith(f"{name}__")]:
+            raise SetupError(f"The policy has {taken[0]} already. Give this agent another name.")
+        person = person_of(policy, name, person)
+        text = with_coder(policy.text, name, person, is_listed=name in policy.file.agents)
+        added = check_policy(text, settings, tools, "the policy with these rules")
+        if read_policy_text(settings.policy_file) != policy.text:
+            raise SetupError(f"{FILE_NAME} has changed meanwhile. Run the command again.")
+        write_like_before(settings.policy_file, text)
+    except (SetupError, OSError) as error:
+        fail(f"Nothing was written.\n{error}", as_json)
+    lines = [
+        *describe_warnings(added),
+        f"Added {name}, which acts for {person}, to {FILE_NAME}. Read its comments there:",
+        "the test runners that it allows run code that the agent has edited.",
+        f"Next: signoff agent token {name}",
+    ]
+    report({"ok": True, "agent": name, "for": person, "version": added.version}, lines, as_json)
+
+
+def person_of(policy: Policy, agent: str, given: int | None) -> int:
+    """Choose whom the agent acts for, or raise SetupError."""
+    if entry := policy.file.agents.get(agent):
+        if given not in (None, entry.person):
+            raise SetupError(f"{agent} acts for {entry.person} already. Leave out --for.")
+        return entry.person
+    if given is None and not policy.admins:
+        raise SetupError("The policy has no admin yet. `signoff run` prints a link to become one.")
+    if given is None and len(policy.admins) > 1:
+        raise SetupError(f"Say whom it acts for, such as --for {policy.admins[0]}.")
+    if given is not None and not policy.roles_of(given):
+        raise SetupError(f"{given} has no role in the policy. Name someone from `roles`.")
+    return given or policy.admins[0]

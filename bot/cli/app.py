@@ -18,6 +18,7 @@ from bot.cli import (
     doctor,
     evaluate,
     policy,
+    policy_coder,
     policy_history,
     run,
     setup,
@@ -53,6 +54,7 @@ app.add_typer(connect.app, name="connect")
 app.add_typer(agents.app, name="agent")
 policy.app.command()(policy_history.replay)
 policy.app.command()(policy_history.suggest)
+policy.app.command()(policy_coder.add_coder)
 app.add_typer(policy.app, name="policy")
 audit.app.command()(audit_report.report)
 audit.app.command()(audit_report.policy)

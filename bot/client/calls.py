@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 
-from bot.client.credentials import find_token
+from bot.client.credentials import find_token, is_plain_word
 from bot.client.deadline import Deadline
 from bot.client.faults import Fault, NotApproved, Stopped, say
 from bot.client.options import Options
@@ -25,9 +25,9 @@ class TooLarge(Fault):
     """The arguments are over the gateway's limit."""
 
 
-def connect(options: Options, token_file: str | None = None) -> "Calls":
+def connect(options: Options) -> "Calls":
     """Find the gateway and the token, in the options or else the environment."""
-    token = find_token(options.get("--token-file") if token_file is None else token_file)
+    token = find_token(options.get("--token-file"))
     return Calls(Transport(gateway_url(options), token, options.has("--plain-http")))
 
 
@@ -163,9 +163,8 @@ def check_arguments(arguments: Json) -> None:
 
 def id_of(call: Json) -> str:
     found = call.get("id")
-    if isinstance(found, str) and found.isascii():
-        if found.replace("-", "a").replace("_", "a").isalnum():
-            return found
+    if isinstance(found, str) and is_plain_word(found):
+        return found
     raise Fault("The answer names no call, so it is not a gateway's. Check the address.")
 
 

@@ -56,7 +56,7 @@ def run(words: list[str], waited: Deadline) -> tuple[int, str]:
 def has_the_keyboard() -> bool:
     """Tell whether Ctrl-C reaches the child by itself. Many programs quit untidily on a second."""
     try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+        with open("/dev/tty", "rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     except OSError:
         return False

@@ -1,5 +1,4 @@
 """Finding the agent's token."""
-# ruff: noqa: PTH  # pathlib is slow to import
 
 import os
 
@@ -17,7 +16,7 @@ def find_token(file: str) -> str:
             f"Set {TOKEN_VARIABLE} in the environment (.env is not read here), or use "
             "--token-file. `signoff agent token NAME` makes a token."
         )
-    if not token or not all(char.isascii() and (char.isalnum() or char in "_-") for char in token):
+    if not is_plain_word(token):
         raise Fault(
             f"{file or TOKEN_VARIABLE} must hold only what `signoff agent token NAME` printed."
         )
@@ -32,3 +31,8 @@ def read_token_file(file: str) -> str:
             return opened.read(TOKEN_FILE_BYTES).decode(errors="replace").removeprefix("\ufeff")
     except OSError as error:
         raise Fault(f"Cannot read the token's file {file}: {error.strerror}.") from None
+
+
+def is_plain_word(text: str) -> bool:
+    """Tell whether text can stand in a header or a path as it is."""
+    return text.isascii() and text.replace("-", "a").replace("_", "a").isalnum()

@@ -1,5 +1,4 @@
 """What differs between Claude Code's hooks and Codex's."""
-# ruff: noqa: PTH  # pathlib is slow to import
 
 import json
 import os

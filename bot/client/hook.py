@@ -2,7 +2,6 @@
 
 Both clients run the tool when a hook merely fails, so every fault here ends as a denial.
 """
-# ruff: noqa: PTH  # pathlib is slow to import
 
 import json
 import os

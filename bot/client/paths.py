@@ -1,5 +1,4 @@
 """Which files a coding agent's call touches, named so that a policy can judge them."""
-# ruff: noqa: PTH  # pathlib is slow to import
 
 import os
 import re

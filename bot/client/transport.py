@@ -63,6 +63,6 @@ def read_answer(connection: _socket.socket) -> Answer:
     head, is_whole, body = received.partition(b"\r\n\r\n")
     if not b"HTTP/1.".startswith(head[:7]) or (is_whole and not head[9:12].isdigit()):
         raise Fault("What answers at the gateway's address is not HTTP. Check its port.")
-    if not is_whole or not body.strip() and head[9:12] == b"200":
+    if not is_whole or (not body.strip() and head[9:12] == b"200"):
         raise ConnectionError("the connection was closed")
     return int(head[9:12]), body

@@ -27,6 +27,7 @@ from tools import Preview
 from tools.changes import Change
 
 IN_PLAN = "id IN (SELECT call FROM cards WHERE plan = ?)"
+OPEN = "('pending', 'approved', 'running')"
 WITH_A_CALLER = "due_at > 0 AND state IN ('approved', 'running')"
 JOINABLE = "uncollected = 1 AND (due_at IS NULL OR due_at > ?)"
 read_amounts = TypeAdapter(Amounts).validate_json
@@ -122,6 +123,15 @@ class Calls(Table[Call]):
     async def chats_owed_a_receipt(self) -> set[Chat]:
         return await self._chats(f"receipt = '{RECEIPT_DUE}'")
 
+    async def take_for_receipt(self, thread: Chat, most: int) -> tuple[list[Call], int]:
+        """Settle what an agent's ended calls are owed. Return the first to list, and how many."""
+        owed = f"chat = ? AND receipt = '{RECEIPT_DUE}' AND state NOT IN {OPEN}"
+        listed = f"{owed} AND state IN ('done', 'unknown') AND ending <> 'erased'"
+        calls = await self._select(f"{listed} ORDER BY seq LIMIT ?", thread, most)
+        count = await self._count(listed, thread)
+        await self.session.run(f"UPDATE calls SET receipt = '' WHERE {owed}", thread)
+        return calls, count
+
     async def on_receipt(self, receipt: str) -> list[Call]:
         """List a receipt's calls in the order in which they ran."""
         first = await self.get(receipt)
@@ -193,12 +203,24 @@ class Calls(Table[Call]):
         """Take an agent's ended calls off the list of those that a model must hear of."""
         await self.session.run(
             "UPDATE calls SET report = 'done' WHERE chat = ? AND report <> 'done' "
-            "AND state NOT IN ('pending', 'approved', 'running')",
+            f"AND state NOT IN {OPEN}",
             thread,
         )
 
     async def threads_of_agents(self) -> set[Chat]:
         return {chat for chat in await self._chats("report <> 'done'") if chat.agent}
+
+    async def waiting_by_agent(self) -> dict[str, dict[str, int]]:
+        """Count each agent's calls that have yet to begin, by tool."""
+        rows = await self.session.run(
+            "SELECT chat, tool, COUNT(*) AS count FROM calls WHERE report <> 'done' "
+            "AND state IN ('pending', 'approved') GROUP BY chat, tool ORDER BY count DESC, tool"
+        )
+        waiting: dict[str, dict[str, int]] = {}
+        for row in rows:
+            if agent := Chat.parse(row["chat"]).agent:
+                waiting.setdefault(agent, {})[row["tool"]] = row["count"]
+        return waiting
 
     async def unheard_of(self, now: float) -> list[Call]:
         """List a few calls that their callers should have claimed, or reported on, by now."""
@@ -214,7 +236,7 @@ class Calls(Table[Call]):
         """List the first open call of its reply that this one can't overlap, if there is one."""
         return await self._select(
             "chat = ? AND report <> 'done' AND reply = ? AND effects >= ? "
-            "AND state IN ('pending', 'approved', 'running') ORDER BY position, seq LIMIT 1",
+            f"AND state IN {OPEN} ORDER BY position, seq LIMIT 1",
             call.chat,
             call.reply,
             not call.effects,

@@ -158,6 +158,10 @@ class Gate:
                 del self._waiters[call.chat]
         return call
 
+    def wake_all_waiters(self) -> None:
+        for thread in self._waiters:
+            self._wake_waiters(thread)
+
     async def _report_repeated_deaths(self, tx: Transaction, calls: list[Call]) -> None:
         """Tell the admins of each tool whose second try has lost its process, and is its last."""
         lost = [call for call in calls if call.state == "running" and call.attempts >= DEATHS]

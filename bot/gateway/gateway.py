@@ -22,6 +22,7 @@ from tools.registry import Registry
 
 EXPOSURE = "agent"  # the gate can't see what an agent has read
 TIDY_SECONDS = 600
+TOOL_NAME_CHARS = 190  # more than any real name, so a cut one matches no tool
 
 
 class KeyReused(Exception):
@@ -53,7 +54,7 @@ class Gateway:
         self._store, self._tools, self._policy = store, tools, policy
         self._gate, self._source = gate, source
         self.whole_results = source.whole_results
-        self._closing = False
+        self._closing = self._are_waits_over = False
 
     async def identify(self, secret: str) -> Agent | None:
         """Find the agent that a token belongs to, if the policy still lists it."""
@@ -113,10 +114,14 @@ class Gateway:
     async def wait(self, call: Call, seconds: float) -> Call:
         """Return the call once it has ended, or as it stands in time. An edit takes its place."""
         until = time.monotonic() + seconds
-        while (call := await self._gate.wait(call.id, until - time.monotonic())).ending == "edited":
+        while True:
+            call = await self._gate.wait(
+                call.id, until - time.monotonic(), lambda now: now.ended or self._are_waits_over
+            )
+            if call.ending != "edited":
+                return call
             async with self._store.transaction() as tx:
                 call = max(await tx.calls.of_turn(call.turn), key=lambda each: each.seq)
-        return call
 
     async def collect(self, call: Call) -> None:
         """Note that the agent has an ended call's result, so that its like is a new call."""
@@ -147,7 +152,14 @@ class Gateway:
             return next(iter(await tx.calls.of_turn(turn_of(agent, key))), None)
 
     async def until_decided(self, call: Call, seconds: float) -> Call:
-        return await self._gate.wait(call.id, seconds, until=lambda now: now.state != "pending")
+        return await self._gate.wait(
+            call.id, seconds, lambda now: now.state != "pending" or self._are_waits_over
+        )
+
+    def end_waits(self) -> None:
+        """Answer every waiting request now, so that it asks again after the restart."""
+        self._are_waits_over = True
+        self._gate.wake_all_waiters()
 
     async def claim(self, agent: Agent, call: Call) -> tuple[Call, bool]:
         """Return the call as it now stands, and whether this very request has claimed it."""
@@ -203,7 +215,7 @@ def new_call(agent: Agent, tool: str, arguments: Json, turn: str) -> Call:
         chat=agent.thread,
         turn=turn,
         slot=digest(json.dumps([tool, arguments], sort_keys=True)),
-        tool=tool,
+        tool=tool[:TOOL_NAME_CHARS],
         arguments=canonical(arguments),
         requester=agent.person,
         exposure=EXPOSURE,

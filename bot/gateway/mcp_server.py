@@ -27,7 +27,7 @@ from bot.gateway.mcp_exchange import Exchange
 from bot.store import Call, StoreError
 
 log = logging.getLogger(__name__)
-PROGRESS_SECONDS = 2
+HEARTBEAT_SECONDS = 2
 EVENT_BYTES = 1_000_000  # the Python SDK's client drops a streamed answer that is much larger
 Asking = ServerRequestContext[Any, Request]
 T = TypeVar("T")
@@ -124,7 +124,7 @@ class McpServer:
         exchange = exchange_of(asking)
         waiting = self._spawn(self._gateway.wait(call, exchange.agent.wait - exchange.age))
         try:
-            while not (await asyncio.wait([waiting], timeout=PROGRESS_SECONDS))[0]:
+            while not (await asyncio.wait([waiting], timeout=HEARTBEAT_SECONDS))[0]:
                 if await exchange.is_abandoned():
                     return call
                 exchange.has_streamed = exchange.wants_progress

@@ -24,6 +24,9 @@ async def serve(settings: Settings) -> None:
     from bot.telegram.api import publish_menu
     from bot.telegram.commands.menu import published
 
+    if settings.gateway_listen:  # now, or a server's thread would load the MCP SDK at the same time
+        from bot.runtime.gateway_side import serving_agents
+
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         await enter(telling_of_damage(settings, policy))
@@ -47,8 +50,6 @@ async def serve(settings: Settings) -> None:
             await enter(assistant.working_alone())
             duty = wiring.check_model(assistant.models, settings.model)
         if settings.gateway_listen:
-            from bot.runtime.gateway_side import serving_agents
-
             await enter(serving_agents(assistant, settings.gateway_listen))
         log.info("Running as @%s with %s.", connection.bot.username, wiring.name_of_model(settings))
         for warning in describe_warnings(policy.current):

@@ -46,4 +46,7 @@ async def serving_agents(assistant: Assistant, address: Listen) -> AsyncIterator
         serving_app(address, "SIGNOFF_GATEWAY_LISTEN", app, limits.GATEWAY_CONNECTIONS),
     ):
         log.info("The gateway listens at %s, port %d.", *address)
-        yield
+        try:
+            yield
+        finally:
+            gateway.end_waits()

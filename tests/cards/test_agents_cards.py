@@ -32,7 +32,7 @@ def lent(world, monkeypatch):
         coder = world.agents["coder"]
         await coder.request("GET", "/v1/agent")
         gateway = gateways[-1]
-        made = await gateway.call_or_join(await gateway.identify(coder.token), tool, arguments)
+        made, _ = await gateway.call_or_join(await gateway.identify(coder.token), tool, arguments)
         return asyncio.create_task(gateway.wait(made, 15))
 
     return call
@@ -169,7 +169,9 @@ async def test_a_reply_rejects_with_a_reason_and_none_reaches_the_assistant(worl
 
 
 async def test_a_quorum_answers_in_its_group_and_can_ask_the_agents_person(world):
-    entry = f"ci__ship: {{action: ask, approval: {{quorum: 2, send_to: {GROUP}}}}}"
+    entry = (
+        f"ci__ship: {{action: ask, approval: {{approvers: [admin], quorum: 2, send_to: {GROUP}}}}}"
+    )
     policy = with_entries(entry).replace("ci: {for: 111}", f"ci: {{for: {MEMBER}}}")
     await start_gateway(world, policy)
     call = await world.agents["ci"].ask("ship")
@@ -206,7 +208,7 @@ async def test_a_grant_names_the_agent_until_it_ends(world):
     await start_gateway(world, with_entries(entry))
     call = await world.agents["ci"].ask("ship")
     card = await world.card("through the agent ci")
-    await world.toast(world.press(card, "Allow for"))
+    await world.toast(world.press(card, "Allow for 30 min"))
     assert "through the agent ci" in (await world.tell("/grants")).text
     await world.agents["ci"].claim(call)
     await world.tell("/pause")
@@ -227,7 +229,9 @@ async def test_stop_offers_to_cancel_and_the_chats_commands_leave_agents_alone(w
     assert "nothing of yours" in (await world.tell("/stop", SECOND_ADMIN)).text
     offer = await world.tell("/stop")
     assert "2 calls of your agents" in offer.text
-    assert "2 waiting calls were cancelled" in await world.toast(world.press(offer, "Cancel"))
+    assert "2 waiting calls were cancelled" in await world.toast(
+        world.press(offer, "Cancel my agents' calls")
+    )
     assert (await world.agents["ci"].claim(call))[0] == 409
 
 

@@ -22,7 +22,7 @@ revisions = pytest.mark.parametrize("revision", [OLD, NEW])
 
 @pytest.fixture(autouse=True)
 def _quick_progress(monkeypatch):
-    monkeypatch.setattr(mcp_server, "PROGRESS_SECONDS", 0.05)
+    monkeypatch.setattr(mcp_server, "HEARTBEAT_SECONDS", 0.05)
 
 
 async def coder_of(world, policy=PATIENT):
@@ -130,7 +130,7 @@ async def test_repeats_at_the_same_time_share_one_card_and_one_run(world):
 async def test_a_lost_connection_withdraws_and_collects_nothing(
     world, monkeypatch, revision, progress
 ):
-    monkeypatch.setattr(mcp_server, "PROGRESS_SECONDS", 30)  # so a handler may run on unseen
+    monkeypatch.setattr(mcp_server, "HEARTBEAT_SECONDS", 30)  # so a handler may run on unseen
     coder = await coder_of(world, PAYS_UNASKED)
     slow = {"to": "slow", "amount": 5}
     lost = asyncio.create_task(post(coder, *tool_call("pay", slow, revision, progress)))
@@ -148,7 +148,7 @@ async def test_a_lost_connection_withdraws_and_collects_nothing(
 async def test_a_cancelled_request_that_stays_open_collects_nothing(
     world, monkeypatch, canceller, runs
 ):
-    monkeypatch.setattr(mcp_server, "PROGRESS_SECONDS", 30)
+    monkeypatch.setattr(mcp_server, "HEARTBEAT_SECONDS", 30)
     coder = await coder_of(world, PAYS_UNASKED)
     slow = {"to": "slow", "amount": 5}
     body, headers = tool_call("pay", slow)
@@ -184,14 +184,11 @@ async def test_a_client_that_may_have_timed_out_silently_gets_the_result_again(
 async def test_an_edit_is_followed_and_named(world):
     paying = asyncio.create_task(call(await coder_of(world), "pay", **BOB))
     card = await world.card("bob")
-    await world.toast(world.press(card, "Edit"))
-    await world.until(lambda: "amount" in str(card.buttons), "the arguments as buttons")
-    world.press(card, "amount")
-    question = await world.until(
-        lambda: [m for m in world.telegram.chats[111] if m.id > card.id], "the question"
-    )
-    world.telegram.say(111, "20", reply_to=question[0])
-    await approve(world, "20")
+    world.press(card, "Edit")
+    world.press(await world.sees("What do you want to change?"), "amount")
+    await world.sees("Type the new value")
+    world.telegram.say(111, "20")
+    await approve(world, "Edited by")
     receipt, note = texts(await paying)
     assert receipt == "receipt-bob-20" and "an approver changed" in note and '"amount": 20' in note
 

@@ -134,7 +134,7 @@ async def test_a_download_that_breaks_off_collects_nothing(world):
 
 
 async def test_a_result_too_large_for_a_stream_comes_with_the_repeat(world, monkeypatch):
-    monkeypatch.setattr(mcp_server, "PROGRESS_SECONDS", 0.05)
+    monkeypatch.setattr(mcp_server, "HEARTBEAT_SECONDS", 0.05)
     coder, heard = await start(world, policy=POLICY.replace("1s", "30s")), asyncio.Event()
 
     async def on_progress(*_):

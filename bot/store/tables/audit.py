@@ -57,7 +57,7 @@ FILTERS = {
     "agent": (
         "(substr(chat, length(chat) - length(CAST(? AS TEXT))) = '@' || ? "
         f"OR (event IN {TOKEN_EVENTS} "
-        """AND replace(content, '"agent":"' || ? || '"', '') <> content))"""
+        """AND replace(content, '"agent": "' || ? || '"', '') <> content))"""
     ),
     "person": "(actor = ? OR call IN (SELECT id FROM calls WHERE requester = ?))",
     "since": "time >= ?",

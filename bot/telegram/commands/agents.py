@@ -7,7 +7,7 @@ from bot.store import Button, Call
 from bot.telegram.commands.visit import Visit
 
 MOST_AGENTS = 20
-MOST_TOOLS = 3
+TOOLS_NAMED = 3
 
 
 async def waiting_calls(visit: Visit) -> list[Call]:
@@ -47,7 +47,7 @@ async def describe_agents(visit: Visit, policy: Policy) -> list[str]:
         if name not in with_token:
             facts.append(words("agent.no_token"))
         if counts[name]:
-            tools = listed(list(waiting[name]), MOST_TOOLS)
+            tools = listed(list(waiting[name]), TOOLS_NAMED)
             facts.append(words("agent.waiting", count=counts[name], tools=tools))
         lines.append("; ".join(facts))
     if len(agents) > MOST_AGENTS:

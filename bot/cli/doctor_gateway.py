@@ -18,7 +18,7 @@ from bot.store import Store
 from bot.store.migrate import format_version
 from tools.errors import SetupError
 
-ANSWER_SECONDS = 5
+PROBE_SECONDS = 5
 FIRST_FORMAT_WITH_TOKENS = 9
 OWN_ADDRESS = {"0.0.0.0": LOOPBACK, "::": "::1"}  # of a server that listens everywhere
 TURN_IT_ON = "Put SIGNOFF_GATEWAY_LISTEN=8090 in .env, and restart."
@@ -102,7 +102,7 @@ def check_port(address: Listen) -> str:
 def answers_as_a_gateway(address: Listen) -> bool:
     """Ask with no token and through no proxy, and see whether the refusal is the gateway's."""
     host = OWN_ADDRESS.get(address.host, address.host)
-    connection = http.client.HTTPConnection(host, address.port, timeout=ANSWER_SECONDS)
+    connection = http.client.HTTPConnection(host, address.port, timeout=PROBE_SECONDS)
     try:
         connection.request("GET", "/v1/agent")
         answer = connection.getresponse()

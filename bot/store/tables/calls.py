@@ -301,7 +301,10 @@ class Calls(Table[Call]):
         return await self._chats("report <> 'done' AND (state <> 'pending' OR expires_at IS NULL)")
 
     async def count_running(self) -> int:
-        return await self._count("report <> 'done' AND state = 'running' AND effects = 1")
+        """Count the calls with effects that are under way, here or at an agent that claimed one."""
+        running = "state = 'running' AND effects = 1"
+        here = await self._count(f"report <> 'done' AND {running}")
+        return here + await self._count(f"{WITH_A_CALLER} AND {running}")
 
     async def page(self, after: int) -> list[Call]:
         return await self._select("seq > ? ORDER BY seq LIMIT ?", after, PAGE_ROWS)

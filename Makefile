@@ -15,6 +15,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.stalls
 	$(BIN)/python -m tests.benchmarks.gateway
+	$(BIN)/python -m tests.benchmarks.client_start
 
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
@@ -23,9 +24,10 @@ soak: .venv/installed-dev
 outside: .venv/installed-dev $(CLIENTS)/installed
 	SIGNOFF_TEST_CLIENTS=$(CLIENTS) $(BIN)/python -m tests.outside.namespace
 
-$(CLIENTS)/installed: tests/outside/package.json
+$(CLIENTS)/installed: tests/outside/package.json | .venv/installed-dev
 	mkdir -p $(CLIENTS) && cp $< $(CLIENTS)/
 	npm install --prefix $(CLIENTS) --ignore-scripts --no-audit --no-fund
+	$(BIN)/pip install --quiet --upgrade --target $(CLIENTS)/python openai-agents==0.28.0
 	@touch $@
 
 # One child, so that every mutant can use the same scratch folder: in memory, if there is one.

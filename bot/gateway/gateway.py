@@ -54,7 +54,7 @@ class Gateway:
         self._store, self._tools, self._policy = store, tools, policy
         self._gate, self._source = gate, source
         self.whole_results = source.whole_results
-        self._closing = self._are_waits_over = False
+        self._closing = self.are_waits_over = False
 
     async def identify(self, secret: str) -> Agent | None:
         """Find the agent that a token belongs to, if the policy still lists it."""
@@ -116,7 +116,7 @@ class Gateway:
         until = time.monotonic() + seconds
         while True:
             call = await self._gate.wait(
-                call.id, until - time.monotonic(), lambda now: now.ended or self._are_waits_over
+                call.id, until - time.monotonic(), lambda now: now.ended or self.are_waits_over
             )
             if call.ending != "edited":
                 return call
@@ -153,12 +153,12 @@ class Gateway:
 
     async def until_decided(self, call: Call, seconds: float) -> Call:
         return await self._gate.wait(
-            call.id, seconds, lambda now: now.state != "pending" or self._are_waits_over
+            call.id, seconds, lambda now: now.state != "pending" or self.are_waits_over
         )
 
     def end_waits(self) -> None:
         """Answer every waiting request now, so that it asks again after the restart."""
-        self._are_waits_over = True
+        self.are_waits_over = True
         self._gate.wake_all_waiters()
 
     async def claim(self, agent: Agent, call: Call) -> tuple[Call, bool]:

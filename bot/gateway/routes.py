@@ -103,7 +103,7 @@ class CallRoutes:
                 return JSONResponse(standing(call) | released)
             if call.state != "pending":
                 return conflict(call)
-            if time.monotonic() >= until:
+            if time.monotonic() >= until or self._gateway.are_waits_over:
                 return JSONResponse(standing(call), 202)
 
     async def _report(self, request: Request) -> Response:

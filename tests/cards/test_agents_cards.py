@@ -294,3 +294,9 @@ async def test_the_undo_that_a_receipt_names_restores_the_file(world, lent):
     assert "• Changed notes.txt\n\n/undo" in (await world.sees("Agent coder, without")).text
     await world.tell("/undo notes.txt")
     assert (world.workspace / "notes.txt").read_text() == "mine" and not world.model.requests
+
+
+async def test_always_allow_is_not_offered_since_it_would_free_the_tool_for_chats(world):
+    await start_gateway(world)
+    await world.agents["ci"].ask("unlisted")
+    assert not [each for each in (await world.card()).buttons if "Always" in str(each)]

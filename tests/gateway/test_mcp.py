@@ -236,3 +236,10 @@ async def test_malformed_requests_are_refused_and_spoil_nothing(gateway):
 def test_the_sdk_is_not_loaded_without_the_gateway():
     check = "import sys, bot.runtime.front; sys.exit('mcp' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+async def test_a_stopping_bot_says_still_waiting(world):
+    paying = asyncio.create_task(post(await coder_of(world), *tool_call("pay", BOB)))
+    await world.card("bob")
+    await world.stop()
+    assert "Still waiting" in await paying

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.outside.coding_agents import ClaudeCode, Codex
+from tests.outside.clients import ClaudeCode, Codex, OpenAiAgents
 from tests.outside.models import ScriptedModel
 from tests.outside.namespace import CLIENTS
 from tests.standins.servers import serve
@@ -31,10 +31,7 @@ async def scripted():
 
 
 @pytest.fixture
-def claude(clients, tmp_path_factory, scripted):
-    return ClaudeCode(clients, tmp_path_factory.mktemp("claude"), *scripted)
-
-
-@pytest.fixture
-def codex(clients, tmp_path_factory, scripted):
-    return Codex(clients, tmp_path_factory.mktemp("codex"), *scripted)
+def client(request, clients, tmp_path_factory, scripted):
+    """The client that the test is parametrized with, by name."""
+    kind = {each.name: each for each in (ClaudeCode, Codex, OpenAiAgents)}[request.param]
+    return kind(clients, tmp_path_factory.mktemp(kind.name), *scripted)

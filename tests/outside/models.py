@@ -1,6 +1,7 @@
 """A scripted model for other people's agents. It makes its calls one by one, and then says "done".
 
-It speaks Anthropic's Messages API, for Claude Code, and OpenAI's Responses API, for Codex.
+It speaks Anthropic's Messages API, for Claude Code, OpenAI's Responses API, for Codex, and Chat
+Completions, for frameworks.
 """
 
 import json
@@ -24,7 +25,11 @@ class ScriptedModel:
         self.results = []  # of the calls so far, as the agent last sent them
 
     def routes(self):
-        return [web.post("/v1/messages", self._messages), web.post("/v1/responses", self._respond)]
+        return [
+            web.post("/v1/messages", self._messages),
+            web.post("/v1/responses", self._respond),
+            web.post("/v1/chat/completions", self._complete),
+        ]
 
     def _next_use(self, body, results):
         self.requests.append(body)
@@ -79,6 +84,17 @@ class ScriptedModel:
             {"type": "response.output_item.done", "item": item},
             {"type": "response.completed", "response": response},
         )
+
+    async def _complete(self, request):
+        body = await request.json()
+        results = [each["content"] for each in body["messages"] if each["role"] == "tool"]
+        message = {"role": "assistant", "content": "done"}
+        if use := self._next_use(body, results):
+            function = {"name": use.tool, "arguments": json.dumps(use.input)}
+            call = {"id": f"call_{len(results)}", "type": "function", "function": function}
+            message = {"role": "assistant", "tool_calls": [call]}
+        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if use else "stop"}
+        return web.json_response({"id": "c", "model": "toy", "created": 0, "choices": [choice]})
 
 
 def events(*stream):

@@ -1,11 +1,14 @@
 """Another agent, as the gateway's HTTP routes see it."""
 
+import asyncio
 import itertools
+import os
+import subprocess
 
 import aiohttp
 
 from tests.standins.servers import free_port
-from tests.standins.world import POLICY
+from tests.standins.world import POLICY, SIGNOFF
 
 AGENTS = (
     POLICY
@@ -48,6 +51,21 @@ class Caller:
     async def withdraw(self, call):
         return await self.request("DELETE", f"/v1/calls/{call['id']}")
 
+    @property
+    def env(self):
+        address = {"SIGNOFF_GATEWAY_URL": self.url, "SIGNOFF_AGENT_TOKEN": self.token}
+        return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **address}
+
+    def start(self, *words, stdin="", cwd=None, **env):
+        """Run a program with this agent's token. The task gives the ended process."""
+        options = {"env": self.env | env, "cwd": cwd, "capture_output": True, "timeout": 60}
+        return asyncio.create_task(
+            asyncio.to_thread(subprocess.run, words, input=stdin, text=True, **options)
+        )
+
+    def signoff(self, *words, **options):
+        return self.start(SIGNOFF, *words, **options)
+
     async def state(self, call):
         return (await self.request("GET", f"/v1/calls/{call['id']}"))[1]["state"]
 
@@ -74,3 +92,11 @@ async def start_gateway(world, policy=AGENTS, names=("ci", "coder"), **env):
     await turn_gateway_on(world, names)
     await world.start(policy, **env)
     return world
+
+
+async def start_with_coding_rules(world):
+    """Start with the shipped rules for the agent `coder`, and return it."""
+    from bot.policy.rewriting.coder import with_coder
+
+    await start_gateway(world, with_coder(POLICY, "coder", 111, is_listed=False), ["coder"])
+    return world.agents["coder"]

@@ -1,9 +1,13 @@
-"""Fresh copies of Claude Code and Codex, each with a scratch home and a scripted model."""
+"""Fresh copies of Claude Code, Codex and openai-agents, each with a scratch home and a scripted model."""
 
 import asyncio
 import json
 import os
 import subprocess
+import sys
+from pathlib import Path
+
+from tests.outside.models import Use
 
 CODEX_CONFIG = """\
 model = "toy"
@@ -15,9 +19,16 @@ base_url = "{url}/v1"
 env_key = "TOY_KEY"
 wire_api = "responses"
 """
+CODEX_SERVER = """
+[mcp_servers.signoff]
+url = "{url}/mcp"
+bearer_token_env_var = "SIGNOFF_AGENT_TOKEN"
+default_tools_approval_mode = "approve"
+required = true
+"""
 
 
-class CodingAgent:
+class Client:
     def __init__(self, folder, model):
         self.home, self.project, self.model = folder / "home", folder / "project", model
         self.home.mkdir(parents=True)
@@ -37,7 +48,7 @@ class CodingAgent:
         return self.model.results
 
 
-class ClaudeCode(CodingAgent):
+class ClaudeCode(Client):
     name = "claude"
 
     def __init__(self, clients, folder, model, url):
@@ -54,8 +65,24 @@ class ClaudeCode(CodingAgent):
         self.settings.parent.mkdir()
         self.settings.write_text(json.dumps({"permissions": {"defaultMode": "default"}}))
 
+    def shell(self, command):
+        return Use("Bash", {"command": command})
 
-class Codex(CodingAgent):
+    def write(self, name):
+        return Use("Write", {"file_path": str(self.project / name), "content": "new\n"})
+
+    def connect(self, caller):
+        headers = {"Authorization": "Bearer ${SIGNOFF_AGENT_TOKEN}"}
+        server = {"type": "http", "url": f"{caller.url}/mcp", "headers": headers}
+        self.env["SIGNOFF_AGENT_TOKEN"] = caller.token
+        self.command += ["--allowedTools", "mcp__signoff"]
+        self.command += ["--mcp-config", json.dumps({"mcpServers": {"signoff": server}})]
+
+    def lent(self, tool, arguments):
+        return Use(f"mcp__signoff__{tool}", arguments)
+
+
+class Codex(Client):
     name = "codex"
 
     def __init__(self, clients, folder, model, url):
@@ -67,3 +94,32 @@ class Codex(CodingAgent):
         self.config = self.home / ".codex" / "config.toml"
         self.config.parent.mkdir()
         self.config.write_text(CODEX_CONFIG.format(url=url))
+
+    def shell(self, command):
+        return Use("exec_command", {"cmd": command})
+
+    def write(self, name):
+        return Use("apply_patch", f"*** Begin Patch\n*** Add File: {name}\n+new\n*** End Patch")
+
+    def connect(self, caller):
+        self.env["SIGNOFF_AGENT_TOKEN"] = caller.token
+        self.config.write_text(self.config.read_text() + CODEX_SERVER.format(url=caller.url))
+
+    def lent(self, tool, arguments):
+        return Use(tool, arguments, namespace="mcp__signoff")
+
+
+class OpenAiAgents(Client):
+    name = "openai_agents"
+
+    def __init__(self, clients, folder, model, url):
+        super().__init__(folder, model)
+        self.command = [sys.executable, "-S", Path(__file__).with_name("retrying_agent.py")]
+        self.env |= {"PYTHONPATH": str(clients / "python"), "OPENAI_API_KEY": "dummy"}
+        self.env |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+    def connect(self, caller):
+        self.env |= caller.env
+
+    def lent(self, tool, arguments):
+        return Use(tool, arguments)

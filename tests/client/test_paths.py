@@ -1,0 +1,42 @@
+"""What the hook says that a call touches."""
+
+import pytest
+
+from bot.client.paths import touched
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "app" / "src").mkdir(parents=True)
+    (tmp_path / "app" / "out").symlink_to(tmp_path / "other" / "deep")
+    return tmp_path / "app"
+
+
+@pytest.mark.parametrize(
+    "tool, given, paths",
+    [
+        ("Read", {"file_path": "a.py"}, ["src/a.py"]),
+        ("Read", {"file_path": "../../app-2/a.py"}, ["HOME/app-2/a.py"]),
+        ("Read", {"file_path": "../out/../a.py"}, ["HOME/other/a.py", "a.py"]),
+        ("Read", {"file_path": "~/.ssh/id_rsa"}, None),
+        ("Read", {"file_path": " a.py"}, None),
+        ("Read", {"file_path": 7}, None),
+        ("Grep", {"pattern": "x"}, ["src"]),
+        ("Glob", {"pattern": "**/*.py"}, ["src"]),
+        ("Glob", {"pattern": "../../*"}, None),
+        ("Glob", {"pattern": ".{.,x}/*"}, None),
+        ("Glob", {"pattern": "{/etc,a}/*"}, None),
+        ("apply_patch", {"command": "*** Begin Patch\r\n*** Delete File: a\r\n"}, ["src/a"]),
+        ("apply_patch", {"command": "*** Add File: a\n*** Copy File: /b"}, None),
+        ("Bash", {"command": "ls"}, None),
+    ],
+)
+def test_paths_are_resolved_or_left_out(project, tool, given, paths):
+    expected = paths and [path.replace("HOME", str(project.parent)) for path in paths]
+    assert touched(tool, given, str(project / "src"), str(project)) == expected
+
+
+def test_a_home_is_no_project(project):
+    home = str(project.parent)
+    assert touched("Read", {"file_path": "keys"}, home, home) == [f"{home}/keys"]

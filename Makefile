@@ -20,7 +20,7 @@ bench: .venv/installed-dev
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.benchmarks.soak --kills 1000 --seed 1
 
-# Other people's clients, which need npm and bubblewrap, and 700 MB.
+# Other people's clients, which need Node 22 and bubblewrap, and 700 MB.
 outside: .venv/installed-dev $(CLIENTS)/installed
 	SIGNOFF_TEST_CLIENTS=$(CLIENTS) $(BIN)/python -m tests.outside.namespace
 

@@ -26,7 +26,7 @@ async def hook(world):
 
 
 def denial(client, ended):
-    """Read the hook's answer as the client does. Returns why it denies, or None if the tool runs."""
+    """Read the answer as the client does. Return why it denies, or None if the tool runs."""
     if client == "codex":
         assert not ended.stdout  # even an "allow" counts as a failed hook
         return ended.stderr if ended.returncode == 2 and ended.stderr else None

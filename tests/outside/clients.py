@@ -1,4 +1,4 @@
-"""Fresh copies of Claude Code, Codex and openai-agents, each with a scratch home and a scripted model."""
+"""Fresh copies of other people's clients, each with a scratch home and a scripted model."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.outside.models import Use
 
 CODEX_CONFIG = """\
-model = "toy"
+model = "gpt-5.5"  # for a name that it knows, Codex offers apply_patch
 model_provider = "toy"
 
 [model_providers.toy]

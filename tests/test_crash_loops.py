@@ -107,10 +107,10 @@ async def test_a_message_that_was_in_hand_at_one_kill_is_kept_and_not_overtaken(
     bot.add_tools(f"""{HEAD}
 import bot.telegram.incoming.messages as messages
 real, ledger = messages.enqueue, pathlib.Path(os.environ["SIGNOFF_HOME"], "ledger")
-def enqueue(visit, message, text):
+def enqueue(visit, message, text, *more, **keys):
     is_first = not ledger.exists()
     note(text)
-    return die() if is_first else real(visit, message, text)
+    return die() if is_first else real(visit, message, text, *more, **keys)
 messages.enqueue = enqueue
 """)
     await bot.start()

@@ -82,6 +82,9 @@ class Caller:
     async def started(self, tx, call):
         self.heard.append(("started", (await tx.calls.get(call.id)).state))
 
+    async def keep_attachments(self, call, result):
+        return None
+
     async def ended(self, tx, call, result):
         self.heard.append(("ended", (await tx.calls.get(call.id)).state, result))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import itertools
 import ssl
 import threading
@@ -68,6 +69,9 @@ class Radicale:
         return f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}/"
 
     def _serve(self, request, respond):
+        # Closing with a body unread resets the connection, which can cut the answer short.
+        body = request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+        request["wsgi.input"] = io.BytesIO(body)
         answer = self.intercept(request, respond) if self.intercept else None
         return self.application(request, respond) if answer is None else answer
 

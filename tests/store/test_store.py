@@ -108,6 +108,7 @@ async def a_row_in_every_table(store):
         await tx.errands.add(Errand(chat=HERE, person=1, kind="undo", words=["a"]))
         await tx.questions.add(Question(call=call.id, card="c", asker=1, chat=HERE))
         await tx.erasure.of_all_before(0)
+        await tx.tokens.make("ci")
         await tx.links.add(HERE, 1, ["https://example.com"] * 2)
         await tx.addresses.add(HERE, 2**40, "typed", ["a", "b"])
         await tx.memories.add(Memory(chat=HERE, author=1, text="tea"))

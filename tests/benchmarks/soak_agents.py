@@ -43,6 +43,8 @@ class AgentsPayment(Payments):
         facts, faults = super().count(ledger)
         facts[self.kind] = 1
         faults["agents left unanswered"] = not self.work.done() or bool(self.work.exception())
+        if faults["agents left unanswered"]:
+            self.work.print_stack()
         self.work.cancel()
         return facts, faults
 
@@ -77,12 +79,11 @@ class PaymentOverMcp(AgentsPayment):
         from mcp.client.oauth import BearerAuth
 
         auth = BearerAuth(self.caller.token, allow_insecure_http=True)
-        while True:
+        said = "still waiting"
+        while "still waiting" in said.lower():
             try:
                 async with Client(f"{self.caller.url}/mcp", auth=auth) as client:
+                    await client.list_tools()  # or the SDK asks after the call, and may lose it
                     said = (await client.call_tool("pay", self.arguments)).content[0].text
-            except Exception:
+            except Exception:  # also on leaving, once it has heard
                 await asyncio.sleep(0.2)
-                continue
-            if "still waiting" not in said.lower():
-                return

@@ -64,6 +64,11 @@ class Gateway:
             return None
         return Agent(token.agent, entry.person, entry.wait, token.digest)
 
+    async def confirm(self, agent: Agent) -> None:
+        """Raise TokenEnded unless the request's token is still the agent's."""
+        async with self._store.transaction() as tx:
+            await check_token(tx, agent)
+
     async def tools_of(self, agent: Agent) -> list[Tool]:
         """List the tools that the agent's entry names and the policy could allow."""
         await self._tools.check_requirements()

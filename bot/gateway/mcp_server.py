@@ -102,6 +102,8 @@ class McpServer:
             )
             exchange.turn = call.turn
             call = await self._wait(asking, call)
+            if call.ended:  # the token may have ended during the wait
+                await self._shielded(self._gateway.confirm(exchange.agent))
         except TokenEnded:
             raise MCPError(types.INVALID_REQUEST, bad_token().detail) from None
         except StoreError as error:

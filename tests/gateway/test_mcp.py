@@ -9,7 +9,7 @@ import pytest
 
 from bot import limits
 from bot.gateway import mcp_server
-from tests.standins.agents import AGENTS, start_gateway
+from tests.standins.agents import AGENTS, make_tokens, start_gateway
 from tests.standins.mcp_client import NEW, OLD, call, connect, post, posting, texts, tool_call
 
 BOB = {"to": "bob", "amount": 50}
@@ -191,6 +191,17 @@ async def test_an_edit_is_followed_and_named(world):
     await approve(world, "Edited by")
     receipt, note = texts(await paying)
     assert receipt == "receipt-bob-20" and "an approver changed" in note and '"amount": 20' in note
+
+
+async def test_a_token_that_ends_during_the_wait_leaves_the_result_to_the_next(world):
+    coder = await coder_of(world)
+    paying = asyncio.create_task(post(coder, *tool_call("pay", BOB)))
+    await world.card("bob")
+    coder.token = (await make_tokens(world, ["coder"]))["coder"]
+    await approve(world)
+    assert "latest token" in await paying
+    assert texts(await call(coder, "pay", **BOB))[0] == "receipt-bob-50"
+    assert world.ledger == ["bob 50"]
 
 
 async def test_agents_share_no_session_and_no_call(world):

@@ -42,6 +42,7 @@ tools:
     read_only: true
     rules:
       - *coder-inside
+      - *coder-secrets
       - when: {pattern: {regex: '(.*[{,])?[/~].*|.*\.\..*'}}
         action: ask
         reason: the pattern may lead out of the project
@@ -53,6 +54,9 @@ tools:
     rules:
       - *coder-inside
       - *coder-secrets
+      - when: {glob: {exists: true, regex: *coder-secret-names}}
+        action: ask
+        reason: it may hold secrets
       - when: {glob: {exists: true}}
         unless:
           glob:
@@ -139,6 +143,10 @@ tests:
   - {tool: coder__read, args: {paths: [src/app.py]}, expect: allow}
   - {tool: coder__read, args: {paths: [.env]}, expect: ask}
   - {tool: coder__read, args: {paths: [/etc/hosts]}, expect: ask}
+  - {tool: coder__glob, args: {pattern: "*.py", paths: [src]}, expect: allow}
+  - {tool: coder__glob, args: {pattern: "*", paths: [.ssh]}, expect: ask}
+  - {tool: coder__grep, args: {glob: "src/*.py", paths: [.]}, expect: allow}
+  - {tool: coder__grep, args: {glob: "secrets/*.py", paths: [.]}, expect: ask}
   - {tool: coder__edit, args: {paths: [src/app.py]}, expect: allow}
   - {tool: coder__write, args: {paths: [.claude/settings.json]}, expect: ask}
   - {tool: coder__apply_patch, args: {paths: [src/app.py, .git/config]}, expect: ask}

@@ -29,7 +29,7 @@ tools:
             exists: true
             regex: &coder-secret-names |
               (?xi) (.*[/\s'"])? (
-                  \.env[^/]* | [^/]*\.(env|pem|key|p12|pfx|jks|tfvars|tfstate)
+                  \.env[^/]* | [^/]*\.(env|pem|key|p12|pfx|jks|tfvars|tfstate(\.backup)?)
                 | \.(git|claude|codex|ssh|aws|gnupg|kube|docker) | \.mcp\.json | \.dev\.vars
                 | \.(netrc|npmrc|pypirc|pgpass|git-credentials) | id_(rsa|ecdsa|ed25519)
                 | \.?(secrets?|credentials)(\.(json|ya?ml|toml|txt))?
@@ -142,6 +142,7 @@ tools:
 tests:
   - {tool: coder__read, args: {paths: [src/app.py]}, expect: allow}
   - {tool: coder__read, args: {paths: [.env]}, expect: ask}
+  - {tool: coder__read, args: {paths: [terraform.tfstate.backup]}, expect: ask}
   - {tool: coder__read, args: {paths: [/etc/hosts]}, expect: ask}
   - {tool: coder__glob, args: {pattern: "*.py", paths: [src]}, expect: allow}
   - {tool: coder__glob, args: {pattern: "*", paths: [.ssh]}, expect: ask}

@@ -25,6 +25,9 @@ def touched(tool: str, given: Json, cwd: str, project: str) -> list[str] | None:
         return None
     root = project_root(project)
     places = [place for name in plain for place in places_of(os.path.join(cwd, name))]
+    # A linked folder's own name, such as .claude or .git/hooks, can be the reason to ask.
+    written = (os.path.normpath(os.path.join(os.path.realpath(cwd), name)) for name in plain)
+    places += [place for place in written if root and place.startswith(f"{root}/")]
     return list(dict.fromkeys(from_root(place, root) for place in places))
 
 

@@ -37,6 +37,13 @@ def test_paths_are_resolved_or_left_out(project, tool, given, paths):
     assert touched(tool, given, str(project / "src"), str(project)) == expected
 
 
+def test_a_linked_folder_keeps_its_own_name_too(project):
+    (project / ".claude").symlink_to("src")
+    given = {"file_path": ".claude/settings.json"}
+    paths = touched("Write", given, str(project), str(project))
+    assert paths == ["src/settings.json", ".claude/settings.json"]
+
+
 def test_a_home_is_no_project(project):
     home = str(project.parent)
     assert touched("Read", {"file_path": "keys"}, home, home) == [f"{home}/keys"]

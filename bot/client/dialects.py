@@ -3,7 +3,6 @@
 import json
 import os
 
-from bot.client.faults import printable, say
 from bot.client.strict_json import Json
 
 Outcome = tuple[bool | None, str]  # as reported: never the tool's output, which may hold secrets
@@ -24,11 +23,8 @@ class ClaudeCode:
         is_a_question = event["tool_name"] in ("AskUserQuestion", "ExitPlanMode")
         leaves_sandbox = arguments.get("dangerouslyDisableSandbox") and not people_approved
         if not (is_a_question or leaves_sandbox or event.get("permission_mode") == "plan"):
-            self._answer("allow", "Approved through Signoff.")
-
-    def deny(self, reason: str) -> int:
-        self._answer("deny", printable(reason))
-        return 0
+            answer = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+            print(json.dumps({"hookSpecificOutput": answer}))
 
     def tells_outcome_of(self, tool: str) -> bool:
         return True
@@ -43,10 +39,6 @@ class ClaudeCode:
         if details.get("backgroundTaskId") or details.get("isAsync"):
             return None, "It went on in the background."
         return True, "Claude Code says that it succeeded."
-
-    def _answer(self, decision: str, reason: str) -> None:
-        answer = {"permissionDecision": decision, "permissionDecisionReason": reason}
-        print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse"} | answer}))
 
 
 class Codex:
@@ -65,10 +57,6 @@ class Codex:
         Its PermissionRequest stays unanswered too. That asks to leave the sandbox, which is
         missing from what the card showed, and has no id that ties it to a call.
         """
-
-    def deny(self, reason: str) -> int:
-        say(reason)  # not JSON on standard output, which a line from a login script would spoil
-        return 2
 
     def tells_outcome_of(self, tool: str) -> bool:
         return tool != "Bash"  # its after-event has the output, but no exit status

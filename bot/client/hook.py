@@ -17,6 +17,9 @@ from bot.client.strict_json import Json, read_object
 
 HOOK_SECONDS = 540  # below the 600 s that both clients wait unless their settings say otherwise
 EVENT_BYTES = 64 * 1024 * 1024  # an after-event holds the tool's whole output
+# With words on standard error, this status blocks a call in both clients. A denial in JSON would
+# not: one line from a login script spoils it, and the tool then runs.
+BLOCK = 2
 SUMMARY = "Put a coding agent's tool calls through the gate: Claude Code or Codex."
 USAGE = "signoff hook claude|codex [OPTIONS]"
 HELP = f"""\
@@ -50,7 +53,7 @@ def main(given: list[str]) -> int:
         return status
     except BaseException as error:
         say(describe(error))
-        return 2  # with words on standard error, this blocks the call in both clients
+        return BLOCK
 
 
 def answer_event(dialect: Dialect, options: Options) -> int:
@@ -80,7 +83,8 @@ def answer_event(dialect: Dialect, options: Options) -> int:
         if event.get("hook_event_name") in dialect.after_events:  # too late to deny
             say(f"The outcome was not reported. {describe(error)}")
             return 0
-        return dialect.deny(f"Signoff did not let this call run. {for_the_model(error)}")
+        say(f"This call did not run. {for_the_model(error)}")
+        return BLOCK
 
 
 def report_outcome(dialect: Dialect, options: Options, event: Json) -> None:

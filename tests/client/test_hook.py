@@ -27,12 +27,13 @@ async def hook(world):
 
 def denial(client, ended):
     """Read the answer as the client does. Return why it denies, or None if the tool runs."""
+    if ended.returncode == 2 and ended.stderr:
+        return ended.stderr
     if client == "codex":
         assert not ended.stdout  # even an "allow" counts as a failed hook
-        return ended.stderr if ended.returncode == 2 and ended.stderr else None
-    assert ended.returncode == 0
-    answer = json.loads(ended.stdout)["hookSpecificOutput"]
-    return answer["permissionDecisionReason"] if answer["permissionDecision"] == "deny" else None
+    else:
+        assert json.loads(ended.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
+    return None
 
 
 def states(world):

@@ -36,6 +36,8 @@ async def serving_app(
         raise SetupError(
             f"Cannot listen at {variable}: {error.strerror}. Choose another."
         ) from None
+    # asyncio does this only for sockets of its own. Without it, an answer's last piece waits 40 ms.
+    port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         app,
         lifespan="off",

@@ -1,8 +1,5 @@
-"""The commands, and how their faults are shown."""
+"""The commands."""
 
-import io
-import sys
-import traceback
 from collections.abc import Callable
 
 import typer
@@ -24,10 +21,6 @@ from bot.cli import (
     setup,
     tools,
 )
-from bot.store import DatabaseDamaged, StoreError
-from bot.text import without_controls
-from tools.errors import SetupError
-from tools.redaction import redact
 
 app = typer.Typer(
     help="A Telegram assistant that does nothing irreversible without a person's sign-off.",
@@ -59,17 +52,3 @@ app.add_typer(policy.app, name="policy")
 audit.app.command()(audit_report.report)
 audit.app.command()(audit_report.policy)
 app.add_typer(audit.app, name="audit")
-
-
-def run_command() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app()
-    except DatabaseDamaged as error:
-        fix = "Stop Signoff, and put back the latest backup with `signoff restore FILE`."
-        sys.exit(without_controls(redact(f"{error}. {fix}")))
-    except (SetupError, StoreError, OSError) as error:
-        sys.exit(without_controls(redact(str(error))))
-    except Exception:
-        sys.exit(redact(traceback.format_exc()))

@@ -1,6 +1,7 @@
 """The entry point. It imports the commands late, once the interpreter is set up for them."""
 
 import gc
+import os
 import sys
 
 # Python looks for cycles after every 700 new objects, which is a tenth of a start's time.
@@ -18,6 +19,14 @@ def main() -> None:
         from bot.client import hook
 
         sys.exit(hook.main(sys.argv[2:]))
-    from bot.cli.app import run_command
+    from bot.cli.faults import run_command
 
-    run_command()
+    # The bot runs for months, and typer with the other commands would hold 2 MB all that time.
+    if sys.argv[1:] == ["run"] and not os.isatty(0):  # a terminal may need the set-up
+        from bot.cli.run import run
+
+        run_command(run)
+    else:
+        from bot.cli.app import app
+
+        run_command(app)

@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 
-from bot.cli import setup
 from bot.logs import configure_logging
 from bot.runtime import wiring
 from bot.runtime.front import serve
@@ -22,10 +21,12 @@ THREAD_SWITCH_SECONDS = 0.001
 def run() -> None:
     """Run the bot. The first time, on a terminal, this guides the set-up."""
     settings = wiring.read_settings()
-    if lacking := setup.what_is_missing(settings):
+    if lacking := wiring.what_is_missing(settings):
         if not sys.stdin.isatty():
             raise SetupError("\n".join([*lacking, "Or run `signoff init` on a terminal."]))
-        settings = setup.guide(settings)
+        from bot.cli.setup import guide
+
+        settings = guide(settings)
     configure_logging(logging.INFO, settings.log_format == "json")
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     with asyncio.Runner() as runner:

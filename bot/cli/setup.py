@@ -36,20 +36,10 @@ SAMPLE = "Quarterly report\nSales are up 12%.\n"
 def init() -> None:
     """Set up the token, the model and the policy. What is there already is kept."""
     settings = wiring.read_settings()
-    if not sys.stdin.isatty() and (lacking := what_is_missing(settings)):
+    if not sys.stdin.isatty() and (lacking := wiring.what_is_missing(settings)):
         raise SetupError("\n".join([*lacking, "`signoff init` asks for these on a terminal."]))
     guide(settings)
     say("Ready. `signoff run` starts the bot; with no admin yet, it prints a link to become one.")
-
-
-def what_is_missing(settings: Settings) -> list[str]:
-    lacking = []
-    if not settings.telegram_bot_token:
-        lacking.append("TELEGRAM_BOT_TOKEN is not set. Get a token from @BotFather for .env.")
-    if not settings.policy_file.exists():
-        presets = resources.files("policies")
-        lacking.append(f"There is no {settings.policy_file}. Copy a preset from {presets}.")
-    return lacking
 
 
 def guide(settings: Settings, *, with_telegram: bool = True) -> Settings:

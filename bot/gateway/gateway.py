@@ -14,7 +14,7 @@ from bot.gate.tool_changes import unaccepted
 from bot.gateway.source import AgentSource
 from bot.policy import PolicyInForce
 from bot.policy.decide import permitted
-from bot.store import Call, Chat, Store, Transaction
+from bot.store import Call, Chat, Person, Store, Transaction
 from bot.store.tables.audit import digest
 from tools import Tool
 from tools.base import Json, Marks
@@ -89,7 +89,9 @@ class Gateway:
         """Submit a call that the agent will run itself, or return the one that has this key."""
         call = new_call(agent, f"{agent.name}__{tool}".lower(), arguments, turn_of(agent, key))
         call.caller_runs = True
-        proposal = await self._validate(call)
+        async with self._store.transaction() as tx:
+            person = await tx.people.find(call.requester)
+        proposal = await self._validate(call, person)
         async with self._store.transaction() as tx:
             if not (earlier := await tx.calls.of_turn(call.turn)):
                 return await self._submit(tx, agent, proposal)
@@ -108,7 +110,8 @@ class Gateway:
             # Before validating, since what the first has done may make a repeat invalid.
             if earlier := await tx.calls.uncollected_like(call):
                 return earlier, True
-        proposal = await self._validate(call)
+            person = await tx.people.find(call.requester)
+        proposal = await self._validate(call, person)
         async with self._store.transaction() as tx:
             if earlier := await tx.calls.uncollected_like(call) or await spelt_otherwise(
                 tx, proposal
@@ -202,9 +205,7 @@ class Gateway:
     async def _still_uncollected(self, ids: list[str]) -> set[str]:
         return await self._store.retry_until_stored(lambda tx: tx.calls.still_uncollected(ids))
 
-    async def _validate(self, call: Call) -> Proposal:
-        async with self._store.transaction() as tx:
-            person = await tx.people.find(call.requester)
+    async def _validate(self, call: Call, person: Person) -> Proposal:
         return await self._gate.validate(call, self._source.plain_context(call.chat, person))
 
     async def _submit(self, tx: Transaction, agent: Agent, proposal: Proposal) -> Call:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from importlib import resources
 
 from pydantic import SecretStr
 
@@ -70,6 +71,16 @@ def survey_tools(settings: Settings) -> Registry:
     configure_logging(logging.ERROR)
     asyncio.run(registry.survey())
     return registry
+
+
+def what_is_missing(settings: Settings) -> list[str]:
+    lacking = []
+    if not settings.telegram_bot_token:
+        lacking.append("TELEGRAM_BOT_TOKEN is not set. Get a token from @BotFather for .env.")
+    if not settings.policy_file.exists():
+        presets = resources.files("policies")
+        lacking.append(f"There is no {settings.policy_file}. Copy a preset from {presets}.")
+    return lacking
 
 
 def check_settings(settings: Settings) -> None:

@@ -4,13 +4,15 @@ python -m tests.benchmarks.gateway
 """
 
 import asyncio
+import subprocess
 import sys
 import time
 from statistics import median
 
 from bot import limits
 from tests.benchmarks.speed import CROWDED, PEOPLE, cpu_seconds, running, turn_ms
-from tests.standins.agents import start_gateway
+from tests.standins.agents import Caller, start_gateway
+from tests.standins.servers import free_port
 
 MOST_MS = 20
 WAITING, HELD_OPEN = 1000, 400
@@ -61,6 +63,17 @@ async def over_mcp_ms(caller):
         return await median_ms(call)
 
 
+async def bare_mcp_ms():
+    port = free_port()
+    command = [sys.executable, "-m", "tests.benchmarks.baseline_mcp_server", str(port)]
+    with subprocess.Popen(command) as server:
+        try:
+            await asyncio.sleep(5)  # for it to start
+            return await over_mcp_ms(Caller(f"http://127.0.0.1:{port}", "unused"))
+        finally:
+            server.terminate()
+
+
 async def idle_percent(world):
     await asyncio.sleep(3)
     before = cpu_seconds(world)
@@ -99,12 +112,10 @@ async def main():
         await start_gateway(world, POLICY, NAMES)
         first, second, third = (world.agents[name] for name in NAMES[:3])
         await turn_ms(world, PEOPLE[-2])  # so that the model's SDK has loaded
-        times = {
-            "asked and claimed": await claimed_ms(first),
-            "over MCP": await over_mcp_ms(second),
-        }
-        for name, ms in times.items():
-            print(f"An allowed call, {name}: {ms:.1f} ms")
+        claimed = await claimed_ms(first)
+        print(f"An allowed call, asked and claimed: {claimed:.1f} ms")
+        gated, bare = await over_mcp_ms(second), await bare_mcp_ms()
+        print(f"An allowed call over MCP: {gated:.1f} ms, against {bare:.1f} ms on a bare server")
         alone = await idle_percent(world)
         claims = await fill_with_waiting_calls(world)
         waiting = await idle_percent(world)
@@ -114,7 +125,7 @@ async def main():
         print(f"A chat's turn while an agent loops: {beside:.0f} ms")
         for claim in claims:
             claim.cancel()
-    if max(times.values()) > MOST_MS or waiting > alone + MOST_MORE_CPU:
+    if max(claimed, gated - bare) > MOST_MS or waiting > alone + MOST_MORE_CPU:
         sys.exit(f"Past the limit of {MOST_MS} ms a call, or {MOST_MORE_CPU}% more CPU.")
 
 

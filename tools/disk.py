@@ -5,15 +5,18 @@ import secrets
 import shutil
 from pathlib import Path
 
+SYNCED_AT_ONCE = 2_000_000  # bytes; the database's own sync waits behind whatever is being synced
+
 
 def replace_file(path: Path, content: bytes) -> None:
     """Write whole or not at all, keeping the file's permissions."""
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            for start in range(0, len(content) or 1, SYNCED_AT_ONCE):
+                file.write(memoryview(content)[start : start + SYNCED_AT_ONCE])
+                file.flush()
+                os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

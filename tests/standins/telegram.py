@@ -201,6 +201,8 @@ class Telegram:
 
     async def _handle(self, request):
         method, params = request.match_info["method"].lower(), dict(await request.post())
+        if document := params.get("document"):  # in a thread, or a big one would delay every chat
+            params["content"] = await asyncio.to_thread(document.file.read)
         self.calls.append((method, params))
         try:
             if request.match_info["token"] != TOKEN:
@@ -278,7 +280,7 @@ class Telegram:
         message.under = (decoded(params.get("reply_parameters")) or {}).get("message_id")
         message.silent = bool(decoded(params.get("disable_notification")))
         if document := params.get("document"):
-            message.filename, message.document = document.filename, document.file.read()
+            message.filename, message.document = document.filename, params["content"]
             if not message.document:
                 raise Refusal(400, "Bad Request: file must be non-empty")
         elif photo := params.get("photo"):

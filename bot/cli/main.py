@@ -30,3 +30,12 @@ def main() -> None:
         from bot.cli.app import app
 
         run_command(app)
+
+
+def __getattr__(name: str) -> object:
+    """Give `app` to programs that import it from here, without slowing every start."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bot.cli.app import app
+
+    return app

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import errno
 import http.client
-import ipaddress
 import socket
 from functools import partial
 from urllib.parse import urlsplit
 
+from bot.client.remote import is_loopback
 from bot.policy import parse_policy
 from bot.policy.load import read_policy_text
 from bot.runtime import databases
@@ -122,10 +122,3 @@ def check_exposure(address: Listen, url: str) -> str:
     if url and is_loopback(urlsplit(url).hostname or ""):
         return "it speaks plain HTTP, so see that no other machine can reach that port"
     raise SetupError(WITHOUT_TLS)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

@@ -5,14 +5,10 @@ from dataclasses import replace
 from bot.decision import Decision
 from bot.gate import results
 from bot.policy import CallersTool, Policy
+from bot.policy.lending import is_open_to
 from bot.store import Call, Transaction
 from tools import Tool
 from tools.registry import Registry
-
-
-def is_open_to(agent: str, tool: str, tools: Registry, policy: Policy) -> bool:
-    """Say whether Signoff may run this tool for the agent. The assistant, "", has them all."""
-    return not agent or (tool not in tools.for_chats and policy.lends(agent, tool))
 
 
 def tool_of(call: Call, tools: Registry, policy: Policy) -> Tool | None:

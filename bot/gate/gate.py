@@ -57,6 +57,7 @@ class Gate:
         self._runner = Runner(store, tools, validator, judge, source, announce, tool_timeout)
         self.claims = Claims(policy, self._runner, announce)
         self._waiters: dict[Chat, set[asyncio.Event]] = {}
+        self.are_waits_over = False
         store.on("work", self._wake_waiters)
 
     async def validate(self, call: Call, context: Context) -> Proposal:
@@ -150,6 +151,8 @@ class Gate:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     while not until(call := await asyncio.shield(self._load(call_id))):
+                        if self.are_waits_over:
+                            break
                         await changed.wait()
                         changed.clear()
         finally:
@@ -158,7 +161,9 @@ class Gate:
                 del self._waiters[call.chat]
         return call
 
-    def wake_all_waiters(self) -> None:
+    def end_waits(self) -> None:
+        """End every `wait` now, and any later one at once, as when the bot stops."""
+        self.are_waits_over = True
         for thread in self._waiters:
             self._wake_waiters(thread)
 

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 
 from bot.decision import Decision
 from bot.gate import results
-from bot.gate.agents import is_open_to, tool_of, with_lasting_grant_only
+from bot.gate.agents import tool_of, with_lasting_grant_only
 from bot.gate.arguments import stored_arguments
 from bot.gate.origins import is_known_address, origins_of
 from bot.gate.source import Source
@@ -15,6 +15,7 @@ from bot.gate.sums import amounts_of, sums_before
 from bot.gate.validation import NoSuchTool, Proposal, bad_arguments, invalid
 from bot.policy import Policy, PolicyInForce, Situation, could_use, decide
 from bot.policy.decide import permitted
+from bot.policy.lending import is_open_to
 from bot.store import Call, StoreError, Transaction
 from bot.store.tables.call import Amounts
 from tools import Tool, ToolError

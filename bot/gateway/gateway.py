@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from bot import limits
 from bot.gate import Gate, Proposal
-from bot.gate.agents import is_open_to
 from bot.gate.arguments import canonical, is_same_call
 from bot.gate.tool_changes import unaccepted
 from bot.gateway.source import AgentSource
 from bot.policy import PolicyInForce
 from bot.policy.decide import permitted
+from bot.policy.lending import is_open_to
 from bot.store import Call, Chat, Person, Store, Transaction
 from bot.store.tables.audit import digest
 from tools import Tool
@@ -54,7 +54,7 @@ class Gateway:
         self._store, self._tools, self._policy = store, tools, policy
         self._gate, self._source = gate, source
         self.whole_results = source.whole_results
-        self._closing = self.are_waits_over = False
+        self._closing = False
 
     async def identify(self, secret: str) -> Agent | None:
         """Find the agent that a token belongs to, if the policy still lists it."""
@@ -113,23 +113,18 @@ class Gateway:
             person = await tx.people.find(call.requester)
         proposal = await self._validate(call, person)
         async with self._store.transaction() as tx:
-            if earlier := await tx.calls.uncollected_like(call) or await spelt_otherwise(
-                tx, proposal
-            ):
+            earlier = await tx.calls.uncollected_like(call) or await spelt_otherwise(tx, proposal)
+            if earlier:
                 return earlier, True
             return await self._submit(tx, agent, proposal), False
 
     async def wait(self, call: Call, seconds: float) -> Call:
         """Return the call once it has ended, or as it stands in time. An edit takes its place."""
         until = time.monotonic() + seconds
-        while True:
-            call = await self._gate.wait(
-                call.id, until - time.monotonic(), lambda now: now.ended or self.are_waits_over
-            )
-            if call.ending != "edited":
-                return call
+        while (call := await self._gate.wait(call.id, until - time.monotonic())).ending == "edited":
             async with self._store.transaction() as tx:
                 call = max(await tx.calls.of_turn(call.turn), key=lambda each: each.seq)
+        return call
 
     async def collect(self, call: Call) -> None:
         """Note that the agent has an ended call's result, so that its like is a new call."""
@@ -160,14 +155,11 @@ class Gateway:
             return next(iter(await tx.calls.of_turn(turn_of(agent, key))), None)
 
     async def until_decided(self, call: Call, seconds: float) -> Call:
-        return await self._gate.wait(
-            call.id, seconds, lambda now: now.state != "pending" or self.are_waits_over
-        )
+        return await self._gate.wait(call.id, seconds, until=lambda now: now.state != "pending")
 
-    def end_waits(self) -> None:
-        """Answer every waiting request now, so that it asks again after the restart."""
-        self.are_waits_over = True
-        self._gate.wake_all_waiters()
+    @property
+    def are_waits_over(self) -> bool:
+        return self._gate.are_waits_over
 
     async def claim(self, agent: Agent, call: Call) -> tuple[Call, bool]:
         """Return the call as it now stands, and whether this very request has claimed it."""

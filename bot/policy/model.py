@@ -71,9 +71,6 @@ class Policy:
         is_theirs = entry is not None and entry.person == person
         return roles | {mark_of(agent)} if roles and is_theirs else frozenset()
 
-    def agents_of(self, person: int) -> list[str]:
-        return [name for name, entry in self.file.agents.items() if entry.person == person]
-
     def lends(self, agent: str, tool: str) -> bool:
         """Say whether the agent's `tools` names this one of Signoff's tools."""
         entry = self.file.agents.get(agent)

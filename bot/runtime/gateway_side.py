@@ -49,4 +49,4 @@ async def serving_agents(assistant: Assistant, address: Listen) -> AsyncIterator
         try:
             yield
         finally:
-            gateway.end_waits()
+            assistant.gate.end_waits()  # so that each agent asks again after the restart

@@ -11,12 +11,12 @@ from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from bot.decision import Decision, teams
-from bot.gate.agents import is_open_to
 from bot.gate.arguments import parse_arguments
 from bot.gate.origins import origins_of
 from bot.gate.records.report import policy_texts
 from bot.policy import CallersTool, Policy, Situation, decide, parse_policy
 from bot.policy.checks.trial import NOT_ITS_TOOL
+from bot.policy.lending import is_open_to
 from bot.policy.totals import TotalKey, amount_in
 from bot.store import Call, Store
 from tools import Context, Tool, ToolError

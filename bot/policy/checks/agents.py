@@ -8,6 +8,7 @@ from bot.policy.checks.agent_names import is_meant_for_agents
 from bot.policy.decide import Situation, could_use, with_voters
 from bot.policy.document import Fault, Location
 from bot.policy.findings import as_decision, findings, rules_in
+from bot.policy.lending import is_open_to
 from bot.policy.model import Policy, is_pattern, names
 from bot.policy.schema import ApprovalKeys, Rule
 from bot.text import shorten
@@ -23,8 +24,7 @@ def stand_ins(policy: Policy, name: str, tools: Registry) -> list[Tool]:
 
 
 def lent_to(policy: Policy, agent: str, tools: Registry) -> list[Tool]:
-    open_to_agents = (tool for tool in tools.known.values() if tool.name not in tools.for_chats)
-    return [tool for tool in open_to_agents if policy.lends(agent, tool.name)]
+    return [tool for tool in tools.known.values() if is_open_to(agent, tool.name, tools, policy)]
 
 
 def check_agents(policy: Policy, tools: Registry) -> Iterator[Fault]:

@@ -10,6 +10,7 @@ from bot.decision import Decision
 from bot.policy.agents import CallersTool, mark_of, owner_of
 from bot.policy.decide import Situation, decide
 from bot.policy.document import Fault
+from bot.policy.lending import is_open_to
 from bot.policy.model import Policy, is_pattern
 from bot.policy.schema import Expectation
 from tools import Context, Tool, ToolError
@@ -35,7 +36,7 @@ def asking_agent(policy: Policy, test: Expectation) -> str:
 def has_tool(policy: Policy, agent: str, tool: Tool, tools: Registry) -> bool:
     if isinstance(tool, CallersTool):
         return bool(owner_of(tool.name, [agent]))
-    return tool.name not in tools.for_chats and policy.lends(agent, tool.name)
+    return is_open_to(agent, tool.name, tools, policy)
 
 
 def roles_in(policy: Policy, test: Expectation) -> frozenset[str]:

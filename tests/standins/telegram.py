@@ -107,6 +107,7 @@ class Telegram:
         self.webhook = {}
         self.flood_limits = False
         self.polled = asyncio.Event()
+        self.awaits_get_me = False  # until it comes, a poll is a killed bot's last one
         self.updates = []  # not yet confirmed
         self._faults = defaultdict(list)
         self._sends = defaultdict(lambda: deque(maxlen=64))
@@ -204,6 +205,8 @@ class Telegram:
         if document := params.get("document"):  # in a thread, or a big one would delay every chat
             params["content"] = await asyncio.to_thread(document.file.read)
         self.calls.append((method, params))
+        if method == "getme":
+            self.awaits_get_me = False
         try:
             if request.match_info["token"] != TOKEN:
                 raise Refusal(401, "Unauthorized")
@@ -264,7 +267,8 @@ class Telegram:
     async def _poll(self, params):
         if self.webhook:
             raise Refusal(409, "Conflict: can't use getUpdates method while webhook is active")
-        self.polled.set()
+        if not self.awaits_get_me:
+            self.polled.set()
         self.updates = [u for u in self.updates if u["update_id"] >= int(params.get("offset", 0))]
         if not self.updates:
             self._arrived.clear()

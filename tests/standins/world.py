@@ -87,6 +87,7 @@ class World:
             self.policy.write_text(policy)
         self.env |= env
         self.telegram.polled.clear()
+        self.telegram.awaits_get_me = True
         self.launch()
         await self.until(self.telegram.polled.is_set, "the first getUpdates", seconds=30)
 

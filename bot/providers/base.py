@@ -76,15 +76,17 @@ class ToolCall:
     arguments: str  # JSON as the model wrote it, so possibly broken
 
     def as_object(self) -> Json:
-        """Return the arguments for sending back. Servers refuse a history with broken JSON."""
-        with contextlib.suppress(ValueError, RecursionError):
-            if isinstance(parsed := read_json(self.arguments), dict):
-                write_json(parsed).encode()
-                return parsed
-        return {}
+        return self._for_sending_back()[0]
 
     def as_text(self) -> str:
-        return write_json(self.as_object())
+        return self._for_sending_back()[1].decode()
+
+    def _for_sending_back(self) -> tuple[Json, bytes]:
+        """Return the arguments and their JSON. Servers refuse a history with broken JSON."""
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(parsed := read_json(self.arguments), dict):
+                return parsed, write_json(parsed).encode()
+        return {}, b"{}"
 
 
 class Image(NamedTuple):

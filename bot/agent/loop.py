@@ -64,16 +64,16 @@ class Agent:
             task.cancel()
 
     async def _next_step(self, tx: Transaction, chat: Chat) -> Step | None:
-        calls = await tx.calls.unreported(chat)
-        if all(call.ended for call in calls):  # the gate has nothing to do
-            return await self._plan(tx, chat, calls)
-        step = await self._gate.step(tx, chat, calls)
-        return step or await self._plan(tx, chat, await tx.calls.unreported(chat))
-
-    async def _plan(self, tx: Transaction, chat: Chat, calls: list[Call]) -> Step | None:
-        """Plan the turn's next step, beginning a turn if need be."""
+        """Plan the gate's next step, or else the turn's, beginning a turn if need be."""
+        is_gate_idle = False
         while True:
-            conversation = await tx.conversations.find(chat)
+            unreported, first_in_line = tx.calls.unreported(chat), tx.inbox.head(chat)
+            conversation, calls = await tx.conversations.find(chat), await unreported
+            if not is_gate_idle and not all(call.ended for call in calls):
+                if step := await self._gate.step(tx, chat, calls):
+                    return step
+                is_gate_idle = True
+                continue  # it may have ended some of the calls
             own = [c for c in calls if c.turn == conversation.turn and c.report == "reply"]
             if due := research.next_due(own):
                 await research.begin(tx, conversation, due)
@@ -81,14 +81,12 @@ class Agent:
                 await history.answer_calls(tx, conversation, calls)
             elif conversation.owes_receipt:  # however the turn has ended, or if it waits for a card
                 await self._receipts.send_due(tx, conversation)
-                calls = await tx.calls.unreported(chat)
                 continue
-            elif (item := await tx.inbox.head(chat)) and item.attachments and not item.ready_at:
+            elif (item := await first_in_line) and item.attachments and not item.ready_at:
                 return partial(self._stoppably, chat, partial(self._uploads.take_in, item))
             elif not await self._turns.begin_next(tx, conversation, calls, item):
                 return None
             if not await self._step_taker.may_go_on(tx, conversation):
-                calls = await tx.calls.unreported(chat)
                 continue
             if not self._step_taker.is_out_of_steps(conversation) and (
                 with_files := await self._turns.hear_requester(tx, conversation)

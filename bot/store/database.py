@@ -31,10 +31,10 @@ class Database(Protocol):
     begin: str  # opens a transaction that no other writer overlaps
     fragments: dict[str, str]  # SQL that each writes its own way
 
-    async def run(
-        self, sql: str, values: Sequence[Any] = (), first: Sequence[Statement] = ()
-    ) -> Rows:
-        """Run the `first` statements and then this one, stopping at the first that fails."""
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows: ...
+
+    async def run_all(self, statements: Sequence[Statement]) -> list[Rows]:
+        """Run the statements in order, stopping at the first that fails. Return each one's rows."""
 
     async def open_reader(self) -> "Database":
         """Open another connection, which can only read."""

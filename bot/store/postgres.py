@@ -131,23 +131,20 @@ class Postgres:
         await reader.run("SET default_transaction_read_only = on")
         return reader
 
-    async def run(
-        self, sql: str, values: Sequence[Any] = (), first: Sequence[Statement] = ()
-    ) -> Rows:
-        for statement in first:
-            await self.run(*statement)
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         with our_errors():
             query = numbered(sql) if values else sql.encode()
             cursor = await self.connection.execute(query, values or None)
             return await cursor.fetchall() if cursor.description else []
 
+    async def run_all(self, statements: Sequence[Statement]) -> list[Rows]:
+        return [await self.run(*statement) for statement in statements]
+
     async def commit(self, signals: set[Signal], first: Sequence[Statement] = ()) -> None:
         # This also fails where an error has spoilt the transaction, which COMMIT would not.
         notes = [f"{topic} {chat}" for topic, chat in signals]
-        await self.run(
-            "SELECT pg_notify(?, note) FROM unnest(?::text[]) note", [CHANNEL, notes], first
-        )
-        await self.run("COMMIT")
+        notify = "SELECT pg_notify(?, note) FROM unnest(?::text[]) note"
+        await self.run_all([*first, (notify, (CHANNEL, notes)), ("COMMIT", ())])
 
     def search(self, stems: list[str]) -> tuple[str, str]:
         return (

@@ -90,20 +90,23 @@ class Sqlite:
         await reader.run("PRAGMA query_only = ON")
         return reader
 
-    async def run(
-        self, sql: str, values: Sequence[Any] = (), first: Sequence[Statement] = ()
-    ) -> Rows:
-        statements = [*first, (sql, tuple(values))]
+    async def run(self, sql: str, values: Sequence[Any] = ()) -> Rows:
+        [rows] = await self.run_all([(sql, tuple(values))])
+        return rows
+
+    async def run_all(self, statements: Sequence[Statement]) -> list[Rows]:
         try:
             # aiosqlite has no public call that runs several statements in one trip to its thread.
-            rows: Rows = await self.connection._execute(run_all, self.connection._conn, statements)  # type: ignore[no-untyped-call]
+            answers: list[Rows] = await self.connection._execute(
+                fetch_each, self.connection._conn, statements
+            )  # type: ignore[no-untyped-call]
         except sqlite3.DatabaseError as error:
             if (code := getattr(error, "sqlite_errorcode", 0) & 0xFF) in DAMAGE:
                 raise DatabaseDamaged(f"{self.path.name} is damaged: {error}") from error
             if code not in NOT_OUR_MISTAKE:
                 raise  # a bug, which waiting will not cure
             raise StoreError(f"{self.path.name}: {error}") from error
-        return rows
+        return answers
 
     def search(self, stems: list[str]) -> tuple[str, str]:
         return (
@@ -119,7 +122,7 @@ class Sqlite:
         `secure_delete` zeroes a deleted row, but not the copies left when it moved between pages.
         """
         try:
-            await self.run("COMMIT", (), [(sql, ()) for sql in (self.begin, *word_index.REBUILD)])
+            await self.run_all([(sql, ()) for sql in (self.begin, *word_index.REBUILD, "COMMIT")])
         except StoreError:
             await self.connection.rollback()
             raise
@@ -128,14 +131,14 @@ class Sqlite:
     async def empty_log(self) -> bool:
         """Move the write-ahead log into the file, unless someone is reading. Say whether it did."""
         try:
-            no_waiting = [("PRAGMA busy_timeout = 0", ())]  # or every chat would wait too
-            [outcome] = await self.run("PRAGMA wal_checkpoint(TRUNCATE)", (), no_waiting)
+            no_waiting = ("PRAGMA busy_timeout = 0", ())  # or every chat would wait too
+            _, [outcome] = await self.run_all([no_waiting, ("PRAGMA wal_checkpoint(TRUNCATE)", ())])
         finally:
             await self.run(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
         return not outcome["busy"]
 
     async def commit(self, signals: set[Signal], first: Sequence[Statement] = ()) -> None:
-        await self.run("COMMIT", (), first)
+        await self.run_all([*first, ("COMMIT", ())])
 
     async def pages(self, table: str) -> AsyncIterator[Rows]:
         async with self.connection.execute(f"SELECT * FROM {table}") as cursor:
@@ -149,12 +152,8 @@ class Sqlite:
         await self.connection.close()
 
 
-def run_all(connection: sqlite3.Connection, statements: list[Statement]) -> Rows:
-    """Run the statements in order, and return the last one's rows."""
-    rows = []
-    for sql, values in statements:
-        rows = connection.execute(sql, values).fetchall()
-    return as_dicts(rows)
+def fetch_each(connection: sqlite3.Connection, statements: Sequence[Statement]) -> list[Rows]:
+    return [as_dicts(connection.execute(sql, values).fetchall()) for sql, values in statements]
 
 
 def as_dicts(rows: Sequence[sqlite3.Row]) -> Rows:

@@ -161,7 +161,8 @@ class Store:
             if not shared:
                 # The lock is fair, so everyone who is queueing now comes before the commit.
                 self._batch, keeps_lock = batch, not self._queueing
-                commit = self._commit(batch, session.take_unsent(), has_lock=keeps_lock)
+                unsent = [each.statement for each in session.take_unsent()]
+                commit = self._commit(batch, unsent, has_lock=keeps_lock)
                 batch.commit = asyncio.create_task(commit)
             batch.signals |= session.signals
         except BaseException:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import BaseModel
 
 from bot.store.database import Chat
-from bot.store.session import Session
+from bot.store.session import Query, Session
 
 Row = TypeVar("Row", bound=BaseModel)
 
@@ -22,18 +22,18 @@ class Table(Generic[Row]):
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    async def get(self, key: Any) -> Row | None:
-        return await self._first(f"{self.key} = ?", key)
+    def get(self, key: Any) -> Query[Row | None]:
+        return self._first(f"{self.key} = ?", key)
 
     async def remove(self, row: Row) -> None:
         await self._delete(f"{self.key} = ?", getattr(row, self.key))
 
-    async def _select(self, where: str, *values: Any) -> list[Row]:
-        rows = await self.session.run(f"SELECT * FROM {self.name} WHERE {where}", *values)
-        return [self.row.model_validate(row) for row in rows]
+    def _select(self, where: str, *values: Any) -> Query[list[Row]]:
+        query = self.session.query(f"SELECT * FROM {self.name} WHERE {where}", *values)
+        return query.then(lambda rows: [self.row.model_validate(row) for row in rows])
 
-    async def _first(self, where: str, *values: Any) -> Row | None:
-        return next(iter(await self._select(f"{where} LIMIT 1", *values)), None)
+    def _first(self, where: str, *values: Any) -> Query[Row | None]:
+        return self._select(f"{where} LIMIT 1", *values).then(lambda rows: next(iter(rows), None))
 
     async def _count(self, where: str, *values: Any) -> int:
         sql = f"SELECT COUNT(*) FROM {self.name} WHERE {where}"

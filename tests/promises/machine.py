@@ -74,16 +74,16 @@ class Machine:
         self.marks = itertools.count(70_001)
         self.typed = {chat: [] for chat in FOLDERS}  # the secrets that people said there
         self.agent_has_read, self.trail, self.backup = "", [], None
-        self.fuse = None  # how many more SQL statements the bot gets through, if it is to die
-        self.scripted, run = world.model._step, Sqlite.run
+        self.fuse = None  # how many more trips to SQLite the bot makes, if it is to die
+        self.scripted, run = world.model._step, Sqlite.run_all
 
-        async def run_until_blown(database, *statement):
+        async def run_until_blown(database, statements):
             if self.fuse == 0:
                 raise StoreError("dead")
             self.fuse = self.fuse and self.fuse - 1
-            return await run(database, *statement)
+            return await run(database, statements)
 
-        monkeypatch.setattr(Sqlite, "run", run_until_blown)
+        monkeypatch.setattr(Sqlite, "run_all", run_until_blown)
         monkeypatch.setattr(world.model, "_step", self.reply)
 
     async def walk(self, seed, steps, **more_often):
@@ -117,8 +117,8 @@ class Machine:
     async def settle(self, may_crash=False):
         """Wait until the bot has nothing left to do. Returns whether it crashed on the way."""
         if may_crash and self.random.random() < 0.12:
-            self.fuse = self.random.randrange(120)
-            self.trail.append(f"a crash after {self.fuse} statements")
+            self.fuse = self.random.randrange(85)
+            self.trail.append(f"a crash after {self.fuse} trips")
 
         def is_idle():
             return not self.world.telegram.updates and not self.world.rows(WORK_LEFT)

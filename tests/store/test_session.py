@@ -1,9 +1,10 @@
-"""Writes that wait for the next read never show anything but what the database holds."""
+"""Statements that wait for a later trip never show anything but what the database holds."""
 
 import asyncio
 import contextlib
 import random
 import sqlite3
+from unittest import mock
 
 import pytest
 
@@ -37,6 +38,26 @@ async def test_reads_follow_writes_rollbacks_and_another_connection(store, open_
             through = chance.choice([store, store, other])
             await asyncio.gather(*(add_one(through, chance.random() < 0.3) for _ in together))
             assert await store.retry_until_stored(read) == (kept[0], kept[0])
+
+
+async def test_reads_asked_together_share_a_trip_and_each_sees_only_earlier_writes(store):
+    with mock.patch.object(store.database, "run_all", wraps=store.database.run_all) as trips:
+        async with store.transaction() as tx:
+            before = tx.state.get("n")
+            await tx.state.set("n", 1)
+            between = tx.state.get("n")
+            await tx.state.set("n", 2)
+            assert (await tx.state.get("n"), await between, await before) == (2, 1, None)
+            assert trips.call_count == 1
+
+
+async def test_a_read_whose_trip_failed_gives_no_answer(store):
+    with pytest.raises(RuntimeError, match="has failed or ended"):
+        async with store.transaction() as tx:
+            lost = tx.state.get("n")
+            with pytest.raises(Exception, match="no_such_column"):
+                await tx.session.run("SELECT no_such_column FROM people")
+            await lost
 
 
 async def test_a_mistake_in_a_write_that_waited_is_its_own_transactions_alone(store):

@@ -44,22 +44,27 @@ class WindowLoader:
 
     async def load(self, tx: Transaction, conversation: Conversation) -> Window:
         chat, policy = conversation.chat, self._policy.current
-        person = await tx.people.find(conversation.requester)
-        context = self._source.plain_context(chat, person)
+        requester = tx.people.find(conversation.requester)
         model = model_of(self._settings, conversation)
         if conversation.research:  # no name, memory or word of the admin's: a page could get it
             await research.keep_to_private_sites(tx, conversation, self._settings)
             seen = task_runs.apart_from_the_chat(conversation)
             entries = await research.entries_of(tx, conversation, conversation.research)
             tools, sources = self._catalogue.offer(seen, model), exposure.sources_in(seen, entries)
-            system = research.instructions()
+            system, context = (
+                research.instructions(),
+                self._source.plain_context(chat, await requester),
+            )
             return Window(seen, model, system, tools, entries, context, sources, is_a_run=True)
+        remembered, paused = tx.memories.of(chat), tx.facts.paused.get()
         in_group = self._source.places.is_group(chat)
         if run := task_runs.run_of(conversation.turn):
             seen = task_runs.apart_from_the_chat(conversation)
             entries = await tx.history.newest(chat, 0, 2 * limits.CONTEXT_MESSAGES, run)
         else:
             seen, entries = conversation, await self._entries_of_chat(tx, conversation, in_group)
+        person, memories = await requester, await remembered
+        context = self._source.plain_context(chat, person)
         skills = self._catalogue.list_skills(conversation, model)
         window = Window(
             seen,
@@ -82,7 +87,6 @@ class WindowLoader:
             folders = ", ".join(f"{SHARED}/{name}" for name in sorted(sharing.folders))
             window.system += f"\nWorkspace folders shared with other people: {folders}."
         window.system += skills
-        memories = await tx.memories.of(chat)
         window.system += describe_memories(memories, conversation.requester, in_group)
         window.untrusted_memories = [m.text for m in memories if m.exposes(conversation.requester)]
         if window.untrusted_memories:
@@ -91,7 +95,7 @@ class WindowLoader:
         for tool in await unaccepted(tx, [tool for tool in offered if tool.server]):
             # Its new words could steer.
             await add_lasting_source(tx, conversation, window, f"tool:{tool.name}")
-        if await tx.facts.paused.get():
+        if await paused:
             window.allowed = [tool.name for tool in offered if policy.marks(tool).read_only]
             window.system += f"\n{PAUSED}"
         elif not conversation.limits:  # what a provider runs itself never passes the gate

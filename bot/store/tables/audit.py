@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bot.store.database import PAGE_ROWS, Chat, column
-from bot.store.session import Session
+from bot.store.session import Query, Session
 from bot.store.table import Table
 from bot.store.tables.facts import Facts
 from tools.common.secrets import redact_json
@@ -72,6 +72,7 @@ class Audit(Table[Event]):
         super().__init__(session)
         self.facts = facts
         self._added: list[Event] = []
+        self._head_before: Query[tuple[int, str]] | None = None
 
     def add(
         self,
@@ -83,6 +84,7 @@ class Audit(Table[Event]):
         chat: Chat | None = None,
         call: str | None = None,
     ) -> None:
+        self._head_before = self._head_before or self.head()  # it comes with any later read
         # The salt keeps erased content from being guessed from its hash.
         text = redact_json(column((content or {}) | {"salt": secrets.token_hex(16)}))
         self._added.append(
@@ -98,15 +100,15 @@ class Audit(Table[Event]):
             )
         )
 
-    async def head(self) -> tuple[int, str]:
+    def head(self) -> Query[tuple[int, str]]:
         """Return the newest row's number and hash."""
-        return await self.facts.audit_head.get() or (0, "")
+        return self.facts.audit_head.get().then(lambda head: head or (0, ""))
 
     async def flush(self) -> None:
         """Chain and write this transaction's events, just before it commits."""
-        if not self._added:
+        if not self._head_before:
             return
-        seq, last_hash = await self.head()
+        seq, last_hash = await self._head_before
         for event in self._added:
             event.seq = seq = seq + 1
             event.hash = last_hash = event.hash_after(last_hash)

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
+from operator import attrgetter
 from typing import Any, TypedDict, Unpack
 
 from pydantic import TypeAdapter
@@ -9,7 +11,7 @@ from pydantic import TypeAdapter
 from bot import limits
 from bot.decision import Decision
 from bot.store.database import PAGE_ROWS, Chat
-from bot.store.session import Session
+from bot.store.session import Query, Session
 from bot.store.table import Table
 from bot.store.tables.audit import Audit
 from bot.store.tables.call import (
@@ -150,10 +152,10 @@ class Calls(Table[Call]):
     def note(self, call: Call, event: str, actor: int | None, **content: Any) -> None:
         self.audit.add(event, actor, content, tool=call.tool, chat=call.chat, call=call.id)
 
-    async def unreported(self, chat: Chat) -> list[Call]:
+    def unreported(self, chat: Chat) -> Query[list[Call]]:
         """List every call that is open, or whose end the model has not heard of."""
-        calls = await self._select("chat = ? AND report <> 'done'", chat)
-        return sorted(calls, key=lambda call: (call.reply, call.position, call.seq))
+        in_order = partial(sorted, key=attrgetter("reply", "position", "seq"))
+        return self._select("chat = ? AND report <> 'done'", chat).then(in_order)
 
     async def unreported_anywhere(self) -> list[Call]:
         return await self._select("report <> 'done'")

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 from pydantic import BaseModel, Field
 
 from bot.store.database import PAGE_ROWS, SAID_IN_THE_CHAT, Chat, ChatColumn, FromJson
+from bot.store.session import Query
 from bot.store.table import Table
 from tools.core.run_limits import RunLimits
 
@@ -162,5 +163,5 @@ class Memories(Table[Memory]):
         """Make a memory this person's own words."""
         await self._update(memory, {"author": person, "untrusted": ""})
 
-    async def of(self, chat: Chat) -> list[Memory]:
-        return await self._select("chat = ? ORDER BY id", chat)
+    def of(self, chat: Chat) -> Query[list[Memory]]:
+        return self._select("chat = ? ORDER BY id", chat)

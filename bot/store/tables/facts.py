@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import BaseModel, TypeAdapter
 
 from bot.store.database import Chat
-from bot.store.session import Session
+from bot.store.session import Query, Session
 
 T = TypeVar("T")
 MOVED, PARTIAL = "moved:", "partial:"
@@ -19,9 +19,9 @@ adapter_for = cache(TypeAdapter)
 class State:
     session: Session
 
-    async def get(self, key: str) -> Any:
-        value = await self.session.value("SELECT value FROM state WHERE key = ?", key)
-        return None if value is None else json.loads(value)
+    def get(self, key: str) -> Query[Any]:
+        query = self.session.value("SELECT value FROM state WHERE key = ?", key)
+        return query.then(lambda value: None if value is None else json.loads(value))
 
     async def set(self, key: str, value: Any) -> None:
         await self.session.run(
@@ -80,9 +80,9 @@ class Fact(Generic[T]):
         self._state, self._key = state, key
         self._adapter: TypeAdapter[T] = adapter_for(kind)  # type: ignore[arg-type]
 
-    async def get(self) -> T | None:
-        stored = await self._state.get(self._key)
-        return None if stored is None else self._adapter.validate_python(stored)
+    def get(self) -> Query[T | None]:
+        read = self._adapter.validate_python
+        return self._state.get(self._key).then(lambda value: None if value is None else read(value))
 
     async def set(self, value: T) -> None:
         await self._state.set(self._key, self._adapter.dump_python(value, mode="json"))

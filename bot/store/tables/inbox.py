@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypedDict, Unpack
 from pydantic import BaseModel
 
 from bot.store.database import PAGE_ROWS, Chat, ChatColumn, FromJson
+from bot.store.session import Query
 from bot.store.table import Table
 from tools.core.run_limits import RunLimits
 
@@ -67,8 +68,8 @@ class Inbox(Table[Incoming]):
     async def queued(self, chat: Chat) -> list[Incoming]:
         return await self._select("chat = ? ORDER BY id", chat)
 
-    async def head(self, chat: Chat) -> Incoming | None:
-        return next(iter(await self.queued(chat)), None)  # one question, so one answer to remember
+    def head(self, chat: Chat) -> Query[Incoming | None]:
+        return self._first("chat = ? ORDER BY id", chat)
 
     async def chats(self) -> set[Chat]:
         return await self._chats("1 = 1")

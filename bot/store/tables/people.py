@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel
 
+from bot.store.session import Query
 from bot.store.table import Table
 
 
@@ -36,9 +37,9 @@ class People(Table[Person]):
     async def update(self, row: Person, **changes: Unpack[PersonChanges]) -> None:
         await self._update(row, changes)
 
-    async def find(self, person: int) -> Person:
+    def find(self, person: int) -> Query[Person]:
         """Return the person, named by their id if they have never written."""
-        return await self.get(person) or Person(id=person, name=str(person))
+        return self.get(person).then(lambda known: known or Person(id=person, name=str(person)))
 
     async def all(self) -> list[Person]:
         return await self._select("1 = 1")

@@ -88,9 +88,8 @@ class Agent:
                 return None
             if not await self._step_taker.may_go_on(tx, conversation):
                 continue
-            if not self._step_taker.is_out_of_steps(conversation) and (
-                with_files := await self._turns.hear_requester(tx, conversation)
-            ):
+            may_hear = await first_in_line and not self._step_taker.is_out_of_steps(conversation)
+            if may_hear and (with_files := await self._turns.hear_requester(tx, conversation)):
                 return partial(self._stoppably, chat, partial(self._uploads.take_in, with_files))
             window = await self._step_taker.prepare(tx, conversation)
             return partial(self._stoppably, chat, partial(self._step_taker.think, window))

@@ -154,7 +154,7 @@ class Assistant:
     async def working_alone(self) -> AsyncIterator[Lanes]:
         """Work on every chat, as the only process that does."""
         async with self.at_work() as lanes:
-            self.store.on("work", lanes.wake)
+            self.store.before_commit("work", lanes.wake)
             await clock.pick_up(self.store)
             yield lanes
 

@@ -43,6 +43,7 @@ from bot.store.tables.usage import Usage
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Numbered = TypeVar("Numbered", Call, Event)
+Listener = Callable[[Chat], None]
 RETRY_SECONDS = 1
 MOST_READERS = 8
 
@@ -106,7 +107,8 @@ class Store:
         self._queueing = 0  # transactions that wait for the lock
         self._batch: Batch | None = None
         self._readers = asyncio.Semaphore(MOST_READERS)
-        self._listeners: dict[Topic, list[Callable[[Chat], None]]] = defaultdict(list)
+        self._listeners: dict[Topic, list[Listener]] = defaultdict(list)
+        self._followers: dict[Topic, list[Listener]] = defaultdict(list)
 
     @classmethod
     async def open(cls, database: Database, file: Path) -> Self:
@@ -124,9 +126,17 @@ class Store:
         async with self._lock:
             await self.database.aclose()
 
-    def on(self, topic: Topic, listener: Callable[[Chat], None]) -> None:
+    def on(self, topic: Topic, listener: Listener) -> None:
         """Call `listener` after each commit that signals `topic`."""
         self._listeners[topic].append(listener)
+
+    def before_commit(self, topic: Topic, follower: Listener) -> None:
+        """Call `follower` when a transaction here that signals `topic` is about to commit.
+
+        What it starts must read through `transaction`, and so can share that commit's wait for
+        the disk. It never acts on rows that are then lost, since its own transaction fails too.
+        """
+        self._followers[topic].append(follower)
 
     def publish(self, topic: Topic, chat: Chat) -> None:
         self.last_signal_at = time.monotonic()
@@ -155,6 +165,7 @@ class Store:
             await transaction.audit.flush()
             if session.is_unused:
                 return
+            await self._call_followers(session.signals)
             batch = shared or Batch()
             if shared or self._queueing:
                 await session.flush()
@@ -216,6 +227,13 @@ class Store:
             for row in rows:
                 yield row
             after = rows[-1].seq
+
+    async def _call_followers(self, signals: set[Signal]) -> None:
+        calls = [(follower, chat) for topic, chat in signals for follower in self._followers[topic]]
+        for follower, chat in calls:
+            follower(chat)
+        if calls:
+            await asyncio.sleep(0)  # a task that they have started can now join the queue
 
     async def _commit(self, batch: Batch, unsent: list[Statement], has_lock: bool) -> None:
         if not has_lock:

@@ -65,6 +65,7 @@ async def test_what_cannot_be_stored_or_read_is_not_confirmed(world, monkeypatch
         assert await world.telegram.push(update) == 503
     assert await world.telegram.push(update) == 200
     await world.done(tag)
+    assert len(world.model.requests) == 1  # the turn that began with the lost commit asked nothing
 
 
 async def test_health_and_metrics_are_on_loopback_and_true(world):

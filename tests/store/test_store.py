@@ -5,6 +5,7 @@ import contextlib
 import sqlite3
 import time
 from datetime import date
+from unittest import mock
 
 import pytest
 
@@ -21,6 +22,7 @@ from bot.store import (
     Outgoing,
     Spending,
     Store,
+    StoreError,
     Task,
     chain,
 )
@@ -80,6 +82,45 @@ async def test_a_failure_undoes_only_its_own_part_of_a_shared_commit(store):
     async with store.transaction() as tx:
         assert sorted((await tx.state.under("n:")).values()) == [1, 2, 4, 5]
     assert sorted(chat.id for chat in signalled) == [1, 2, 4, 5]
+
+
+async def signal_and_follow(store, failure=None):
+    """Write and signal. Return how that ended, and then what each follower came to read."""
+    following = []
+
+    async def read():
+        async with store.transaction() as tx:
+            seen = await tx.state.get("n")
+            await tx.state.set("followed", True)
+        return seen
+
+    async def write():
+        async with store.transaction() as tx:
+            await tx.state.set("n", 1)
+            tx.signal("work", HERE)
+            if failure:
+                raise failure
+
+    store.before_commit("work", lambda _: following.append(asyncio.create_task(read())))
+    written = await asyncio.gather(write(), return_exceptions=True)
+    return written + await asyncio.gather(*following, return_exceptions=True)
+
+
+async def test_a_follower_sees_the_rows_and_shares_their_commit(store):
+    with mock.patch.object(store.database, "commit", wraps=store.database.commit) as commits:
+        assert await signal_and_follow(store) == [None, 1]
+    assert commits.call_count == 1
+
+
+async def test_a_follower_never_gets_to_act_on_rows_whose_commit_is_lost(store):
+    with mock.patch.object(store.database, "commit", side_effect=StoreError("the disk is full")):
+        assert [type(each) for each in await signal_and_follow(store)] == [StoreError, StoreError]
+    async with store.transaction() as tx:
+        assert (await tx.state.get("n"), await tx.state.get("followed")) == (None, None)
+
+
+async def test_a_transaction_that_fails_calls_no_follower(store):
+    assert await signal_and_follow(store, failure := KeyError()) == [failure]
 
 
 @pytest.mark.parametrize("text", ["'); DROP TABLE people; --", "50% ? $1 %s {x}", "Ёж 🦔"])

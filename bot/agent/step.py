@@ -49,17 +49,16 @@ class StepTaker:
     async def may_go_on(self, tx: Transaction, conversation: Conversation) -> bool:
         """Say whether the model may be asked again, and end the turn if not."""
         policy, person = self.policy.current, conversation.requester
-        earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
         if not await self.source.serves(tx, conversation.chat):
             await end_turn(tx, conversation)
         elif not policy.roles_of(person):
             await end_turn(tx, conversation, "chat.stranger", id=person)
         elif not self.windows.has_model:  # the turn dates from when there was one
             await end_turn(tx, conversation, "no_model.reply")
-        elif not conversation.research and (stuck := repeated_failure(earlier)):
+        elif stuck := await repeated_failure(tx, conversation):
             await end_turn(tx, conversation, "turn.repeating", tool=stuck.tool)
         elif await self.budgets.is_spent(tx, person):
-            await self._end_as_spent(tx, conversation, earlier)
+            await self._end_as_spent(tx, conversation)
         return bool(conversation.turn)
 
     def is_out_of_steps(self, conversation: Conversation) -> bool:
@@ -191,9 +190,8 @@ class StepTaker:
         ]
         await self.gate.submit(tx, placed, refusal)
 
-    async def _end_as_spent(
-        self, tx: Transaction, conversation: Conversation, earlier: list[Call]
-    ) -> None:
+    async def _end_as_spent(self, tx: Transaction, conversation: Conversation) -> None:
+        earlier = await tx.calls.of_turn(conversation.turn) if conversation.steps else []
         person = await tx.people.find(conversation.requester)
         zone = self.source.zone_of(person)
         when = words_for(person.language).moment(self.budgets.resets_at(), zone)
@@ -202,8 +200,13 @@ class StepTaker:
         await end_turn(tx, conversation, notice, when=when)
 
 
-def repeated_failure(calls: list[Call]) -> Call | None:
+async def repeated_failure(tx: Transaction, conversation: Conversation) -> Call | None:
     """Find a call of the newest reply that has now failed too often in this turn."""
+    if conversation.research or not conversation.steps:
+        return None
+    if await tx.calls.states_in_turn(conversation.turn) == {"done"}:  # spares reading every result
+        return None
+    calls = await tx.calls.of_turn(conversation.turn)
     failed = [call for call in calls if call.ended and call.state != "done"]
     newest = max((call.reply for call in calls), default=0)
     for call in failed:

@@ -83,6 +83,8 @@ def redact(text: str) -> str:
 
 def redact_json(text: str) -> str:
     """Mask the secrets in a JSON text, which stays JSON even if one of them is a number."""
+    if "\\" not in text and redact(text) == text:  # only an escape could hide one from this
+        return text
 
     def masked(found: re.Match[str]) -> str:
         value = json.loads(found[0]) if found[0].startswith('"') else found[0]

@@ -80,6 +80,12 @@ def test_json_stays_json_when_a_number_is_secret():
     assert json.loads(redact_json(text)) == expected
 
 
+@pytest.mark.parametrize("written", [KEY, KEY.replace("_", "\\u005f")])
+def test_a_secret_in_json_is_masked_with_or_without_escapes(written):
+    keep_secret([KEY])
+    assert redact_json(f'{{"key": "{written}", "n": 1}}') == '{"key": "[secret]", "n": 1}'
+
+
 @pytest.mark.parametrize("cut", [cap, shorten])
 def test_no_cut_leaves_half_a_secret(cut):
     keep_secret([KEY])

@@ -46,6 +46,12 @@ class Lanes:
             apart = contextvars.Context()  # a tool's commit may wake us, but this is not its work
             self._tasks[chat] = asyncio.create_task(self._drive(chat), context=apart)
 
+    def start(self, chat: Chat) -> bool:
+        """Wake the chat if it is idle, and say whether it was. So no work can repeat itself."""
+        if is_idle := chat not in self._tasks:
+            self.wake(chat)
+        return is_idle
+
     async def run(self, chat: Chat) -> None:
         """Wake the chat and wait for it. Cancelling this leaves the work going."""
         self.wake(chat)

@@ -154,7 +154,8 @@ class Assistant:
     async def working_alone(self) -> AsyncIterator[Lanes]:
         """Work on every chat, as the only process that does."""
         async with self.at_work() as lanes:
-            self.store.before_commit("work", lanes.wake)
+            self.store.before_commit("work", lanes.start)
+            self.store.on("work", lanes.wake)
             await clock.pick_up(self.store)
             yield lanes
 

@@ -43,7 +43,7 @@ from bot.store.tables.usage import Usage
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Numbered = TypeVar("Numbered", Call, Event)
-Listener = Callable[[Chat], None]
+Follower = Callable[[Chat], bool]  # says whether it has started a task
 RETRY_SECONDS = 1
 MOST_READERS = 8
 
@@ -107,8 +107,8 @@ class Store:
         self._queueing = 0  # transactions that wait for the lock
         self._batch: Batch | None = None
         self._readers = asyncio.Semaphore(MOST_READERS)
-        self._listeners: dict[Topic, list[Listener]] = defaultdict(list)
-        self._followers: dict[Topic, list[Listener]] = defaultdict(list)
+        self._listeners: dict[Topic, list[Callable[[Chat], None]]] = defaultdict(list)
+        self._followers: dict[Topic, list[Follower]] = defaultdict(list)
 
     @classmethod
     async def open(cls, database: Database, file: Path) -> Self:
@@ -126,11 +126,11 @@ class Store:
         async with self._lock:
             await self.database.aclose()
 
-    def on(self, topic: Topic, listener: Listener) -> None:
+    def on(self, topic: Topic, listener: Callable[[Chat], None]) -> None:
         """Call `listener` after each commit that signals `topic`."""
         self._listeners[topic].append(listener)
 
-    def before_commit(self, topic: Topic, follower: Listener) -> None:
+    def before_commit(self, topic: Topic, follower: Follower) -> None:
         """Call `follower` when a transaction here that signals `topic` is about to commit.
 
         What it starts must read through `transaction`, and so can share that commit's wait for
@@ -229,11 +229,9 @@ class Store:
             after = rows[-1].seq
 
     async def _call_followers(self, signals: set[Signal]) -> None:
-        calls = [(follower, chat) for topic, chat in signals for follower in self._followers[topic]]
-        for follower, chat in calls:
-            follower(chat)
-        if calls:
-            await asyncio.sleep(0)  # a task that they have started can now join the queue
+        started = [follower(chat) for topic, chat in signals for follower in self._followers[topic]]
+        if any(started):
+            await asyncio.sleep(0)  # the new tasks can now join the queue
 
     async def _commit(self, batch: Batch, unsent: list[Statement], has_lock: bool) -> None:
         if not has_lock:

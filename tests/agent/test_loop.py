@@ -93,3 +93,14 @@ async def test_a_call_identical_to_a_waiting_one_never_runs(world):
     await world.done(world.ask(pay()))
     assert "already waiting" in world.model.results()[-1]
     assert world.cards() == [card]
+
+
+async def test_a_bug_that_also_stops_giving_up_does_not_keep_asking_the_model(world, caplog):
+    await world.start()
+    await world.change_rows(
+        "CREATE TRIGGER bug BEFORE INSERT ON outbox BEGIN SELECT RAISE(ABORT, 'a bug'); END"
+    )
+    world.ask()
+    await world.until(lambda: "until it is next woken" in caplog.text, "the chat being held up")
+    await world.quiet()
+    assert len(world.model.requests) <= 2  # the message wakes its chat before and after its commit

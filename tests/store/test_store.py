@@ -101,7 +101,11 @@ async def signal_and_follow(store, failure=None):
             if failure:
                 raise failure
 
-    store.before_commit("work", lambda _: following.append(asyncio.create_task(read())))
+    def follow(_):
+        following.append(asyncio.create_task(read()))
+        return True
+
+    store.before_commit("work", follow)
     written = await asyncio.gather(write(), return_exceptions=True)
     return written + await asyncio.gather(*following, return_exceptions=True)
 

@@ -37,6 +37,7 @@ class Agent:
         self._step_taker, self._uploads, self._progress = step_taker, uploads, progress
         self._closing = False
         self._stoppable: dict[Chat, asyncio.Task[None]] = {}
+        self._stopped: set[Chat] = set()  # since their latest plan, which may share that commit
         store.on("stop", self._stop)
 
     async def advance(self, chat: Chat) -> None:
@@ -44,6 +45,7 @@ class Agent:
         try:
             while not self._closing:
                 async with self._store.transaction() as tx:
+                    self._stopped.discard(chat)
                     step = await self._next_step(tx, chat)
                 if not step:
                     return
@@ -96,7 +98,7 @@ class Agent:
 
     async def _stoppably(self, chat: Chat, step: Step) -> None:
         """Take a step without effects in such a way that /stop or a shutdown can cut it short."""
-        if self._closing:
+        if self._closing or chat in self._stopped:
             return
         task = self._stoppable[chat] = asyncio.ensure_future(step())
         try:
@@ -108,5 +110,6 @@ class Agent:
             del self._stoppable[chat]
 
     def _stop(self, chat: Chat) -> None:
+        self._stopped.add(chat)
         if task := self._stoppable.get(chat):
             task.cancel()

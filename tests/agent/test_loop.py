@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from bot.agent.step import StepTaker
 from tests.standins.model import Call
 from tests.standins.world import ADMIN, MEMBER, POLICY, pay
 
@@ -104,3 +105,22 @@ async def test_a_bug_that_also_stops_giving_up_does_not_keep_asking_the_model(wo
     await world.until(lambda: "until it is next woken" in caplog.text, "the chat being held up")
     await world.quiet()
     assert len(world.model.requests) <= 2  # the message wakes its chat before and after its commit
+
+
+async def test_a_stop_that_shares_a_commit_with_the_plan_keeps_the_model_unasked(
+    world, monkeypatch
+):
+    prepare = StepTaker.prepare
+
+    async def prepare_while_stop_arrives(self, tx, conversation):
+        if conversation.steps:
+            world.telegram.say(ADMIN, "/stop")
+            await world.until(lambda: self.store._queueing, "/stop waiting for its transaction")
+        return await prepare(self, tx, conversation)
+
+    monkeypatch.setattr(StepTaker, "prepare", prepare_while_stop_arrives)
+    await world.start()
+    world.ask(Call("balance"))
+    await world.sees("Stopped")
+    await world.quiet()
+    assert len(world.model.requests) == 1

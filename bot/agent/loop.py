@@ -37,7 +37,8 @@ class Agent:
         self._step_taker, self._uploads, self._progress = step_taker, uploads, progress
         self._closing = False
         self._stoppable: dict[Chat, asyncio.Task[None]] = {}
-        self._stopped: set[Chat] = set()  # since their latest plan, which may share that commit
+        # A stop that shares a commit with a plan is heard before there is a task to cancel.
+        self._stopped: set[Chat] = set()
         store.on("stop", self._stop)
 
     async def advance(self, chat: Chat) -> None:

@@ -47,7 +47,10 @@ class Lanes:
             self._tasks[chat] = asyncio.create_task(self._drive(chat), context=apart)
 
     def start(self, chat: Chat) -> bool:
-        """Wake the chat if it is idle, and say whether it was. So no work can repeat itself."""
+        """Wake the chat if it is idle, and say whether it was.
+
+        This is safe before a commit: work whose writes keep failing can't wake itself with it.
+        """
         if is_idle := chat not in self._tasks:
             self.wake(chat)
         return is_idle

@@ -51,10 +51,8 @@ class WindowLoader:
             seen = task_runs.apart_from_the_chat(conversation)
             entries = await research.entries_of(tx, conversation, conversation.research)
             tools, sources = self._catalogue.offer(seen, model), exposure.sources_in(seen, entries)
-            system, context = (
-                research.instructions(),
-                self._source.plain_context(chat, await requester),
-            )
+            context = self._source.plain_context(chat, await requester)
+            system = research.instructions()
             return Window(seen, model, system, tools, entries, context, sources, is_a_run=True)
         remembered, paused = tx.memories.of(chat), tx.facts.paused.get()
         in_group = self._source.places.is_group(chat)

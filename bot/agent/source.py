@@ -11,8 +11,8 @@ from bot.agent.context.result_pictures import ResultPictures
 from bot.agent.context.skills import Skills
 from bot.agent.progress import Progress
 from bot.agent.task_runs import run_of
+from bot.cards.phrases import words_of
 from bot.gate.workspaces import Workspaces
-from bot.locales import words_for
 from bot.policy import Policy, PolicyInForce
 from bot.settings import Settings
 from bot.store import Call, Chat, Incoming, Outgoing, Person, Store, Transaction
@@ -123,14 +123,13 @@ class ChatSource:
         return earlier if any(each.tool == "search_history" for each in held) else held
 
     async def started(self, tx: Transaction, call: Call) -> None:
-        person = tx.people.find(call.requester)
         conversation = await tx.conversations.find(call.chat)
         if call.receipt:
             await tx.conversations.update(conversation, owes_receipt=True)
         asking_turn = conversation.research.outer_turn if conversation.research else call.turn
         if not run_of(asking_turn):
             step = conversation.steps if call.turn == conversation.turn else 0
-            self._progress.using(call, step, words_for((await person).language))
+            self._progress.using(call, step, await words_of(tx, call.requester))
 
     async def keep_attachments(self, call: Call, result: Result) -> Writes:
         await self.pictures.keep(call.id, result.pictures)

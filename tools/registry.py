@@ -13,7 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 import tools as shipped
-from tools.core.containment import in_tools_thread
+from tools.common.threads import in_thread
+from tools.core.containment import as_tool
 from tools.core.function import FunctionTool
 from tools.core.settings import ToolSettings
 from tools.core.tool import Json, Tool
@@ -80,8 +81,8 @@ class Registry:
 
     async def _ask_in_thread(self, tool: Tool) -> None:
         try:
-            with contextlib.suppress(ToolError):  # its calls will say why
-                self._note(tool, await in_tools_thread(tool.name, partial(self._lacks, tool)))
+            with contextlib.suppress(ToolError), as_tool(tool.name):  # its calls will say why
+                self._note(tool, await in_thread(partial(self._lacks, tool)))
         finally:
             del self._being_asked[tool.name]
 

@@ -21,9 +21,10 @@ from bot.store import Call
 from bot.text import shorten
 from tools import Context, Preview, Tool, ToolError
 from tools.common.secrets import redact
+from tools.common.threads import in_thread
 from tools.core.arguments import Arguments
 from tools.core.bad_arguments import BadArguments, how_to_call
-from tools.core.containment import in_tools_thread, run_as_tool
+from tools.core.containment import run_as_tool
 from tools.core.tool import Json
 from tools.errors import QuotingError
 from tools.registry import Registry
@@ -116,14 +117,16 @@ class Validator:
             return proposal
 
         try:
-            tool, seconds = self._tool_of(call), limits.VALIDATION_SECONDS
-            work = partial(in_tools_thread, tool.name, read)
-            return await self.guard(case_of(call, "validation"), partial(bounded, seconds, work))
+            tool = self._tool_of(call)
+            case = case_of(call, "validation")
+            work = partial(within, limits.VALIDATION_SECONDS, tool.name, partial(in_thread, read))
+            valid: Proposal = await self.guard(case, work)
         except ToolError as fault:
             return Proposal(call, fault=fault)
         except Exception as fault:
             log.exception("Could not validate a call to %r", call.tool)
             return Proposal(call, fault=fault)
+        return valid
 
     def _apply_schema(self, call: Call, text: str, context: Context) -> Proposal:
         tool = self._tool_of(call)
@@ -160,14 +163,9 @@ def mark_unseen_names(call: Call, context: Context, given: str, resolved: str) -
 
 
 async def within(seconds: float, tool: str, work: Work[T]) -> T:
-    """Run a tool's coroutine for at most this long."""
-    return await bounded(seconds, partial(run_as_tool, tool, work))
-
-
-async def bounded(seconds: float, work: Work[T]) -> T:
     with waiting(seconds):
         async with asyncio.timeout(seconds):
-            return await work()
+            return await run_as_tool(tool, work)
 
 
 def case_of(call: Call, phase: str) -> Case:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from tools.common.threads import Exited, OwnersThreads, Pool, in_thread, running_mark, submit_job
+from tools.common.threads import Exited, OwnersThreads, Pool, running_mark, submit_job
 from tools.errors import Unavailable
 
 T = TypeVar("T")
@@ -83,13 +83,6 @@ async def run_as_tool(name: str, work: Callable[[], Coroutine[Any, Any, T]]) -> 
         if not task.done():  # a bare `except` in a loop, say; it is left to itself like a thread
             raise
     return task.result()
-
-
-async def in_tools_thread(name: str, work: Callable[[], T]) -> T:
-    """Run a tool's blocking code in one of its threads."""
-    with as_tool(name):
-        result: T = await in_thread(work)
-    return result
 
 
 @contextlib.contextmanager
